@@ -1,0 +1,55 @@
+title: Rare inputs and worst-off groups
+author: the owa_lib developers
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [".*", "**/.*"]  # only_build_toc_files misses dot-folders
+
+execute:
+  execute_notebooks: inline  # lets the prose quote computed values, through {eval}
+  timeout: 300
+  stderr_output: error
+
+bibtex_bibfiles: [book/references.bib]
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  recursive_update: true
+  config:
+    # The whole list, so as to leave out Thebe, whose script raises an error on every page.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - numpydoc
+      - sphinx-mathjax-offline
+      - sphinx.ext.autodoc
+      - sphinx.ext.autosummary
+      - sphinx_book_theme
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_proof
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_theme_options:
+      navbar_persistent: []  # else phones get no chapter menu
+      repository_url: ""
+      launch_buttons: {}
+      use_download_button: false  # each chapter links its executed notebook instead
+    bibtex_reference_style: author_year
+    default_role: py:obj
+    nb_eval_name_regex: ".*"
+    nb_execution_raise_on_error: true  # else a failed cell exits 0
+    nb_execution_show_tb: true
+    nb_code_prompt_show: "Show the code"
+    nb_code_prompt_hide: "Hide the code"
+    numpydoc_show_class_members: false
+    autodoc_typehints: none
+    autodoc_default_options:
+      exclude-members: set_fit_request, set_score_request

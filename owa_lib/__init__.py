@@ -1,0 +1,44 @@
+"""Models that do not fail the rare case or the small group."""
+
+from . import datasets, plot
+from .aggregation import (
+    andness,
+    choquet_integral,
+    effective_sample_size,
+    owa,
+    owa_weights,
+    rank_weights,
+    weighted_log_likelihood,
+    worst_case_distribution,
+)
+from .rarity.density import density_scores
+from .rarity.estimators import OWAClassifier, OWARegressor
+from .rarity.sweep import pareto_front, screen, sweep
+from .rarity.weights import neighbour_scores, rarity_weights
+from .shapes import Identity, InverseS, PiecewiseLinear, Power, paper_grid
+
+__all__ = [
+    "Identity",
+    "InverseS",
+    "OWAClassifier",
+    "OWARegressor",
+    "PiecewiseLinear",
+    "Power",
+    "andness",
+    "choquet_integral",
+    "datasets",
+    "density_scores",
+    "effective_sample_size",
+    "neighbour_scores",
+    "owa",
+    "owa_weights",
+    "paper_grid",
+    "pareto_front",
+    "plot",
+    "rank_weights",
+    "rarity_weights",
+    "screen",
+    "sweep",
+    "weighted_log_likelihood",
+    "worst_case_distribution",
+]

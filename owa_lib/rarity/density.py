@@ -1,0 +1,188 @@
+"""Kernel density as a score of how common a row is."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+from sklearn.utils.extmath import row_norms
+
+from .._scaling import ROUNDING, deviations, divide, entries, medians, shift
+from .._validation import Matrix, check_choice, check_matrix, check_number
+from ._kernels import DISTANCE, KERNELS, kernel_sums
+
+
+def density_scale(reference: Matrix, standardize: bool) -> Callable[[Matrix], Matrix]:
+    """Return the map into the coordinates in which distances are measured."""
+    centre = medians(reference)
+    if not standardize:
+        return partial(shift, centre=centre)
+    centred = shift(reference, centre)
+    scale = deviations(centred, centre)
+    constant = scale == 0
+
+    # After centring, a two-valued column holds only 0 and one other value, its step.
+    values, column = entries(centred)
+    step = centred.max(axis=0) + centred.min(axis=0)
+    step = step.toarray().ravel() if sparse.issparse(step) else step
+    other = (values != 0) & (values != step[column])
+    if sparse.issparse(centred):
+        varied = np.bincount(column[other], minlength=len(step)) > 0
+    else:
+        varied = other.any(axis=0)
+    scale = np.where(constant, 1.0, np.where(varied, scale, np.abs(step)))
+
+    def transform(X: Matrix) -> Matrix:
+        Z = divide(shift(X, centre), scale)
+        if constant.any():  # no unit is known here, so any new value is one step away
+            values, column = entries(Z)
+            new = np.abs(values) > 4 * ROUNDING * np.abs(centre)[column]
+            np.copyto(values, new, where=constant[column])
+        return Z
+
+    return transform
+
+
+def _distinct(Z: Matrix) -> tuple[Matrix, np.ndarray, np.ndarray]:
+    """Return the distinct rows from the centre outwards, their counts, and where each row went."""
+    # An uneven norm, so that unequal rows rarely tie and their order owes nothing to the input's.
+    tilt = 0.01 * np.sin(np.arange(1, Z.shape[1] + 1) ** 2)
+    if sparse.issparse(Z):
+        key = Z.power(2) @ (1 + tilt) + Z @ tilt[::-1]
+    else:  # einsum, unlike BLAS, gives equal rows equal sums
+        key = np.einsum("ij,ij,j->i", Z, Z, 1 + tilt) + np.einsum("ij,j->i", Z, tilt[::-1])
+    order = np.argsort(key)
+    first = np.ones(len(key), dtype=bool)
+    tied = np.flatnonzero(np.diff(key[order]) == 0)
+    first[tied + 1] = (Z[order[tied]] != Z[order[tied + 1]]).sum(axis=1) > 0
+    position = np.empty(len(key), dtype=np.intp)
+    position[order] = np.cumsum(first) - 1
+    return Z[order[first]], np.bincount(position).astype(float), position
+
+
+def _sample(rows: Matrix, counts: np.ndarray, size: int, random_state: Any) -> np.ndarray:
+    """Return how many rows each one stands for in a systematic sample; 0 if it is left out.
+
+    Far rows are likelier to be taken: they decide the mean distance, and rare rows live among them.
+    """
+    radius = row_norms(rows)
+    chance = counts * (1 + radius / np.average(radius, weights=counts))
+    chance *= size / chance.sum()
+    marks = np.floor(np.cumsum(chance) + check_random_state(random_state).uniform())
+    weights = np.where(np.diff(marks, prepend=0) > 0, counts / np.minimum(chance, 1), 0)
+    return weights * counts.sum() / weights.sum()
+
+
+class Density:
+    """A reference with its scale and bandwidth, to score its own rows and then others."""
+
+    def __init__(
+        self,
+        reference: Matrix,
+        kernel: str = "triangle",
+        bandwidth: float | str = "mean",
+        standardize: bool = True,
+        max_reference: int | None = 20_000,
+        random_state: Any = 0,
+    ) -> None:
+        check_choice(kernel, "kernel", KERNELS)
+        if not (isinstance(bandwidth, str) and bandwidth == "mean"):
+            check_number(bandwidth, 'bandwidth, unless "mean",', 0, above=True)
+        if max_reference is not None:
+            check_number(max_reference, "max_reference", 2, integer=True)
+        self.kind, self.n = KERNELS[kernel], reference.shape[0]
+        self.transform = density_scale(reference, standardize)
+        self.rows, self.counts, self.position = _distinct(self.transform(reference))
+        weights = self.counts
+        if max_reference is not None and len(weights) > max_reference:
+            weights = _sample(self.rows, self.counts, max_reference, random_state)
+        self.taken = weights > 0
+        self.sample, self.weights = self.rows[self.taken], weights[self.taken]
+        if isinstance(bandwidth, str):
+            total = self.weights @ kernel_sums(None, self.sample, self.weights, DISTANCE, 1.0)
+            bandwidth = total / (self.n * (self.n - 1)) if total else 1.0  # all rows are equal
+        self.bandwidth = float(bandwidth)
+
+    def _sums(self, Z: Matrix | None) -> np.ndarray:
+        return kernel_sums(Z, self.sample, self.weights, self.kind, self.bandwidth)
+
+    def own_scores(self) -> np.ndarray:
+        """Score each reference row against the others."""
+        sums = self.counts - 1  # a row's copies; its own term is never added, so none is lost
+        sums[self.taken] += self._sums(None)
+        if not self.taken.all():
+            sums[~self.taken] += self._sums(self.rows[~self.taken])
+        return sums[self.position] / max(self.n - 1, 1)
+
+    def scores(self, X: Matrix) -> np.ndarray:
+        """Score new rows against the reference."""
+        if X.shape[1] != self.rows.shape[1]:
+            raise ValueError(
+                f"X has {X.shape[1]} columns and reference has {self.rows.shape[1]}. "
+                "They need the same columns."
+            )
+        if sparse.issparse(self.rows):
+            X = sparse.csr_array(X)
+        rows, _, position = _distinct(self.transform(X))
+        if sparse.issparse(rows) and not sparse.issparse(self.rows):
+            sample = sparse.csr_array(self.sample)
+            sums = kernel_sums(rows, sample, self.weights, self.kind, self.bandwidth)
+        else:
+            sums = self._sums(rows)
+        return sums[position] / self.n
+
+
+def density_scores(
+    X: Any,
+    reference: Any = None,
+    *,
+    kernel: str = "triangle",
+    bandwidth: float | str = "mean",
+    standardize: bool = True,
+    max_reference: int | None = 20_000,
+    random_state: Any = 0,
+) -> np.ndarray:
+    """Score how common each row is: the mean of k(distance / bandwidth) over the reference rows.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d)
+        The rows to score.
+    reference : array-like or sparse matrix of shape (m, d), optional
+        The rows that define what is common, and set the scale and the bandwidth.
+        By default `X` is its own reference, less each row's own term.
+    kernel : {"triangle", "parzen", "normal"}, default="triangle"
+        In turn, k(u) is max(0, 1 − u); 1 where u < 1; and exp(−u² / 2).
+    bandwidth : float or "mean", default="mean"
+        In standardised units if `standardize`. "mean" is the mean distance between reference rows.
+    standardize : bool, default=True
+        Divide each column by its standard deviation, so that units do not matter. A two-valued
+        column is divided by its range, or one uncommon category would decide what is rare. In a
+        column where the reference is constant, any other value lies at distance 1.
+    max_reference : int or None, default=20_000
+        A reference with more distinct rows is sampled, whatever their order, so that time grows
+        linearly. None keeps it whole.
+    random_state : int, RandomState or None, default=0
+        Seeds that sample.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        From 0, the rarest, to 1.
+
+    Examples
+    --------
+    >>> from owa_lib import density_scores
+    >>> density_scores([[0], [1], [9]], bandwidth=2, standardize=False)
+    array([0.25, 0.25, 0.  ])
+    """
+    options = (kernel, bandwidth, standardize, max_reference, random_state)
+    if reference is None:
+        return Density(check_matrix(X), *options).own_scores()
+    framed = hasattr(X, "columns") and hasattr(reference, "columns")
+    if framed and list(X.columns) != list(reference.columns):
+        raise ValueError("X and reference need the same columns, in the same order.")
+    X = check_matrix(X)
+    return Density(check_matrix(reference, "reference"), *options).scores(X)

@@ -1,0 +1,232 @@
+"""Estimators that fit any scikit-learn model under rarity weights."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MetaEstimatorMixin,
+    RegressorMixin,
+    clone,
+    is_classifier,
+    is_regressor,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._models import check_takes_weights, fit_front, last_step
+from .._scaling import UnitScaler
+from .._validation import (
+    check_aligned,
+    check_classes,
+    check_features,
+    check_target,
+    check_weights,
+)
+from ..shapes import PiecewiseLinear, Shape
+from .weights import Ordering, check_shape, rarity_weights
+
+DEFAULT_SHAPE = PiecewiseLinear(5, 0.1)
+
+
+def default_model(n_features: int, n_classes: int | None, standardize: bool) -> Any:
+    """Build a linear model that is solved to convergence; `n_classes` is None for regression."""
+    if n_classes is None:
+        model = Ridge(tol=1e-10)
+    elif n_features * (n_classes - 1) <= 300:
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+    else:  # too many coefficients for a Hessian
+        model = LogisticRegression(tol=1e-7, max_iter=10_000)
+    return Pipeline([("scale", UnitScaler()), ("model", model)]) if standardize else model
+
+
+def inner_has(method: str) -> Callable[[Any], bool]:
+    """Tell `available_if` whether a wrapper's inner estimator, or its default, has a method."""
+
+    def check(self: Any) -> bool:
+        if self.estimator is None:
+            return is_classifier(self)
+        return hasattr(getattr(self, "estimator_", self.estimator), method)
+
+    return check
+
+
+class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        phi: Shape = DEFAULT_SHAPE,
+        ordering: Ordering = "density",
+        kernel: str = "triangle",
+        bandwidth: float | str = "mean",
+        standardize: bool = True,
+        max_reference: int | None = 20_000,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.phi = phi
+        self.ordering = ordering
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.standardize = standardize
+        self.max_reference = max_reference
+        self.random_state = random_state
+
+    def _check_inputs(self, X: Any, reset: bool) -> Any:
+        if isinstance(self.estimator, Pipeline):  # it may want text, or missing values
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        matrix = check_features(self, X, reset=reset)
+        return matrix if self.estimator is None else X
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Weight the rows by rarity, and fit the estimator.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, d)
+            Training rows: numbers, or whatever the inner pipeline accepts.
+        y : array-like of shape (n,)
+            The target.
+        sample_weight : array-like of shape (n,), optional
+            Multiplies the rarity weights. It does not change which rows are rare.
+
+        Returns
+        -------
+        self
+        """
+        check_shape(self.phi)
+        classifier = is_classifier(self)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        given, X = X, self._check_inputs(X, reset=True)
+        y = check_target(y, labels=classifier)
+        weights = 1.0 if sample_weight is None else check_weights(sample_weight, "sample_weight")
+        classes, codes = check_classes(y) if classifier else (None, None)
+        if self.estimator is None:
+            n_classes = None if classes is None else len(classes)
+            model = default_model(X.shape[1], n_classes, self.standardize)
+        else:
+            check_takes_weights(self.estimator)
+            if is_regressor(self.estimator) if classifier else is_classifier(self.estimator):
+                other = "OWARegressor" if classifier else "OWAClassifier"
+                raise ValueError(f"estimator is of the wrong kind for this wrapper. Use {other}.")
+            model = clone(self.estimator)
+
+        seen = fit_front(model, X, y)
+        options = self.get_params(deep=False)
+        del options["estimator"]
+        # The density has its own scale, so it need not see the default scaler's rounding.
+        rows = given if self.estimator is None else seen
+        weights = weights * rarity_weights(rows, y=y, **options)
+        if classes is not None and codes is not None:
+            if len(starved := classes[np.bincount(codes, weights) == 0]):
+                raise ValueError(
+                    f"The weights leave class {starved.tolist()} with nothing. Choose a phi with "
+                    "p * prop below 1, and check that sample_weight is not zero for a whole class."
+                )
+            self.classes_ = classes
+        last_step(model).fit(seen, y, sample_weight=weights)
+        self.estimator_, self.weights_ = model, weights
+        return self
+
+    def _call(self, method: str, X: Any) -> np.ndarray:
+        check_is_fitted(self, "estimator_")
+        return getattr(self.estimator_, method)(self._check_inputs(X, reset=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict with the fitted estimator."""
+        return self._call("predict", X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = (
+            self.estimator is None or get_tags(self.estimator).input_tags.sparse
+        )
+        return tags
+
+
+class OWAClassifier(ClassifierMixin, _OWAEstimator):
+    """A classifier trained with more weight on rows whose inputs are rare.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline, optional
+        Its last step must take `sample_weight`, and rarity is measured on what that step sees.
+        By default, logistic regression.
+    phi : callable, default=PiecewiseLinear(5, 0.1)
+        The shape. `OWASearchCV` chooses one from the data.
+    ordering : str or callable, default="density"
+        As in `rarity_weights`.
+    kernel, bandwidth, max_reference, random_state
+        As in `density_scores`.
+    standardize : bool, default=True
+        Scale the density's input, and put a scaler before the default estimator. Your own
+        estimator gets X untouched.
+
+    Attributes
+    ----------
+    estimator_ : classifier or Pipeline
+        The fitted clone.
+    weights_ : ndarray of shape (n,)
+        The weights that it was fitted with.
+    classes_ : ndarray
+        The labels.
+
+    Examples
+    --------
+    >>> from owa_lib import OWAClassifier, datasets
+    >>> X, y, minority = datasets.make_rare_clusters(random_state=0)
+    >>> model = OWAClassifier().fit(X, y)
+    >>> print(model.weights_[minority].mean().round(1))
+    5.0
+    """
+
+    @available_if(inner_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the fitted estimator's class probabilities."""
+        return self._call("predict_proba", X)
+
+    @available_if(inner_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of the fitted estimator's class probabilities."""
+        return self._call("predict_log_proba", X)
+
+    @available_if(inner_has("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the fitted estimator's scores."""
+        return self._call("decision_function", X)
+
+
+class OWARegressor(RegressorMixin, _OWAEstimator):
+    """A regressor trained with more weight on rows whose inputs are rare.
+
+    Parameters
+    ----------
+    estimator : regressor or Pipeline, optional
+        Its last step must take `sample_weight`. By default, ridge regression.
+    phi, ordering, kernel, bandwidth, standardize, max_reference, random_state
+        As in `OWAClassifier`.
+
+    Attributes
+    ----------
+    estimator_ : regressor or Pipeline
+        The fitted clone.
+    weights_ : ndarray of shape (n,)
+        The weights that it was fitted with.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from owa_lib import Identity, OWARegressor
+    >>> X = np.random.default_rng(0).exponential(size=(500, 1))
+    >>> y = X[:, 0] ** 2
+    >>> plain = OWARegressor(phi=Identity()).fit(X, y)
+    >>> weighted = OWARegressor().fit(X, y)
+    >>> print(abs(weighted.predict([[6]]) - 36) < abs(plain.predict([[6]]) - 36))
+    [ True]
+    """

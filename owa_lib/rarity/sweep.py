@@ -1,0 +1,216 @@
+"""The paper's experiments: every shape over repeated splits, its Pareto front, its screening."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+from sklearn.utils import _safe_indexing
+
+from .._runtime import map_jobs
+from .._validation import check_aligned, check_number
+from ..shapes import Identity, Shape, paper_grid
+from .trial import Trials, check_mask, draw_seed
+from .weights import Ordering, rarest
+
+
+def _score_split(
+    trials: Trials, rare: float, mask: np.ndarray | None, scorer: Any, split: tuple[Any, Any]
+) -> np.ndarray:
+    """Return, for each shape: the rare score, the overall score, and whether a class starved."""
+    outcome = trials.run(split, keep_models=scorer is not None)
+    y = trials.y[split[1]]
+    chosen = np.flatnonzero(rarest(outcome.density, rare) if mask is None else mask[split[1]])
+
+    def score(rows: np.ndarray) -> Any:
+        if not len(rows):
+            return np.full(len(trials.shapes), np.nan)
+        if scorer is None:
+            return outcome.scores[:, rows].mean(axis=1)
+        seen = _safe_indexing(outcome.seen, rows)
+        return [scorer(model, seen, y[rows]) for model in outcome.models]
+
+    return np.column_stack([score(chosen), score(np.arange(len(y))), outcome.starved])
+
+
+def sweep(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    shapes: Sequence[Shape] | None = None,
+    cv: Any = None,
+    rare: float = 0.1,
+    rare_mask: Any = None,
+    scoring: Any = None,
+    standardize: bool = True,
+    n_jobs: int | None = None,
+    groups: Any = None,
+    ordering: Ordering = "density",
+    kernel: str = "triangle",
+    bandwidth: float | str = "mean",
+    max_reference: int | None = 20_000,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Score each shape on the rare test rows and on all of them, over repeated splits.
+
+    The best row of a sweep was picked on test rows, so it flatters. To choose a shape for use,
+    see `OWASearchCV`.
+
+    Parameters
+    ----------
+    estimator : estimator or Pipeline
+        Its last step must take `sample_weight`. Plain binary L2 `LogisticRegression` is solved
+        for all shapes at once, and to convergence whatever its `tol`.
+    X : array-like or sparse matrix of shape (n, d)
+        Numbers, or whatever the pipeline accepts.
+    y : array-like of shape (n,)
+        The target.
+    shapes : list of shapes, optional
+        By default `paper_grid`.
+    cv : int, splitter or list of (train, test), optional
+        By default 100 random half splits, stratified for a classifier.
+    rare : float, default=0.1
+        The share of the test rows that are rare: those of lowest density under the training rows,
+        rounded up, with any that tie. It means the same under every `ordering`.
+    rare_mask : array-like of bool of shape (n,), optional
+        A known minority, to score in place of the rarest rows. It never affects training.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default accuracy, or 1 − squared error / variance of all y.
+    standardize : bool, default=True
+        Scale the density's input. The estimator gets X untouched.
+    n_jobs : int, optional
+        Splits to run at once, through joblib.
+    groups : array-like of shape (n,), optional
+        Passed to the splitter.
+    ordering : str or callable, default="density"
+        As in `rarity_weights`.
+    kernel, bandwidth, max_reference
+        As in `density_scores`.
+    random_state : int, RandomState or None, default=0
+        Seeds the default splits and the density's sample.
+
+    Returns
+    -------
+    DataFrame
+        A row for each split and shape, in the order given: split, shape, rare, overall.
+
+    Warns
+    -----
+    UserWarning
+        If a shape leaves a class with no weight on some split. It is scored all the same, as a
+        model that never learnt that class.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from owa_lib import datasets, sweep
+    >>> X, y, minority = datasets.make_rare_clusters(random_state=0)
+    >>> results = sweep(LogisticRegression(), X, y, cv=4, rare_mask=minority)
+    >>> list(results.columns), len(results)
+    (['split', 'shape', 'rare', 'overall'], 140)
+    """
+    check_number(rare, "rare", 0, 1, above=True)
+    check_aligned(X=X, y=y, rare_mask=rare_mask, groups=groups)
+    mask = None if rare_mask is None else check_mask(rare_mask)
+    seed = draw_seed(random_state)
+    options = dict(
+        kernel=kernel,
+        bandwidth=bandwidth,
+        standardize=standardize,
+        max_reference=max_reference,
+        random_state=seed,
+    )
+    trials = Trials(estimator, X, y, paper_grid() if shapes is None else shapes, ordering, options)
+    if cv is None:
+        halves = StratifiedShuffleSplit if trials.classifier else ShuffleSplit
+        cv = halves(100, test_size=0.5, random_state=seed)
+    splits = trials.splits(cv, groups, seed)
+    scorer = None if scoring is None else check_scoring(estimator, scoring)
+
+    work = partial(_score_split, trials, rare, mask, scorer)
+    table = np.array(map_jobs(work, splits, "splits", n_jobs))
+    if starved := [p for p, n in zip(trials.shapes, table[..., 2].sum(axis=0), strict=True) if n]:
+        message = f"On some splits, {starved} left a class with no weight, and never learnt it."
+        warnings.warn(message, stacklevel=2)
+    if mask is not None and not all(mask[test].any() for _, test in splits):
+        warnings.warn("Some splits test no row of rare_mask: their rare is NaN.", stacklevel=2)
+    return pd.DataFrame(
+        {
+            "split": np.repeat(np.arange(len(splits)), len(trials.shapes)),
+            "shape": trials.shapes * len(splits),
+            "rare": table[..., 0].ravel(),
+            "overall": table[..., 1].ravel(),
+        }
+    )
+
+
+def pareto_front(results: pd.DataFrame) -> pd.DataFrame:
+    """Average a sweep over its splits, and mark the shapes that no other beats on both scores.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `sweep`, or any table with the columns shape, rare and overall.
+
+    Returns
+    -------
+    DataFrame
+        A row for each shape, in order of appearance: shape; the means rare and overall; their
+        standard deviations over the splits, rare_std and overall_std; n_splits; and on_front.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from owa_lib import pareto_front
+    >>> scores = {"shape": ["a", "b", "c"], "rare": [0.5, 0.7, 0.6], "overall": [0.9, 0.8, 0.8]}
+    >>> pareto_front(pd.DataFrame(scores))["on_front"].tolist()
+    [True, True, False]
+    """
+    if missing := {"shape", "rare", "overall"} - set(getattr(results, "columns", ())):
+        raise ValueError(f"results lacks the columns {sorted(missing)}. Pass the table of sweep.")
+    front = results.groupby("shape", sort=False, as_index=False, observed=True).agg(
+        rare=("rare", "mean"),
+        overall=("overall", "mean"),
+        rare_std=("rare", "std"),
+        overall_std=("overall", "std"),
+        n_splits=("overall", "count"),
+    )
+    points = front[["rare", "overall"]].to_numpy(dtype=float)
+    lead = points[:, None] - points[None]
+    beats = (lead >= -1e-12).all(axis=2) & (lead > 1e-12).any(axis=2)
+    return front.assign(on_front=~beats.any(axis=0) & np.isfinite(points).all(axis=1))
+
+
+def screen(estimator: Any, X: Any, y: Any, **options: Any) -> pd.Series:
+    """Measure how much worse the unweighted model does on rare rows (the paper's section 4.3).
+
+    Parameters
+    ----------
+    estimator, X, y
+        As in `sweep`.
+    **options
+        Those of `sweep`, but for `shapes`.
+
+    Returns
+    -------
+    Series
+        The means rare and overall; gap, which is overall less rare; gap_std, its standard deviation
+        over the splits; and n_splits. Weighting has something to mend only if the gap is positive.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from owa_lib import datasets, screen
+    >>> X, y, minority = datasets.make_rare_clusters(random_state=0)
+    >>> print(screen(LogisticRegression(), X, y, rare_mask=minority)["gap"] > 0.1)
+    True
+    """
+    results = sweep(estimator, X, y, shapes=[Identity()], **options).dropna()
+    gap = results["overall"] - results["rare"]
+    spread = {"gap": gap.mean(), "gap_std": gap.std(), "n_splits": len(gap)}
+    return pd.Series({**results[["rare", "overall"]].mean(), **spread})
