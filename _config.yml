@@ -29,6 +29,7 @@ sphinx:
       - sphinx.ext.autodoc
       - sphinx.ext.autosummary
       - sphinx_book_theme
+      - sphinx_comments
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc

@@ -11,6 +11,10 @@ from .aggregation import (
     weighted_log_likelihood,
     worst_case_distribution,
 )
+from .minmax.metrics import group_auc, pairwise_hinge, worst_group_auc, worst_group_auc_scorer
+from .minmax.online import ActiveSamplingClassifier, OnlineMinMaxRanker
+from .minmax.ranker import MinMaxRanker, fairness_front
+from .minmax.regression import MinMaxRegressor
 from .rarity.density import density_scores
 from .rarity.estimators import OWAClassifier, OWARegressor
 from .rarity.sweep import pareto_front, screen, sweep
@@ -18,10 +22,14 @@ from .rarity.weights import neighbour_scores, rarity_weights
 from .shapes import Identity, InverseS, PiecewiseLinear, Power, paper_grid
 
 __all__ = [
+    "ActiveSamplingClassifier",
     "Identity",
     "InverseS",
+    "MinMaxRanker",
+    "MinMaxRegressor",
     "OWAClassifier",
     "OWARegressor",
+    "OnlineMinMaxRanker",
     "PiecewiseLinear",
     "Power",
     "andness",
@@ -29,9 +37,12 @@ __all__ = [
     "datasets",
     "density_scores",
     "effective_sample_size",
+    "fairness_front",
+    "group_auc",
     "neighbour_scores",
     "owa",
     "owa_weights",
+    "pairwise_hinge",
     "paper_grid",
     "pareto_front",
     "plot",
@@ -41,4 +52,6 @@ __all__ = [
     "sweep",
     "weighted_log_likelihood",
     "worst_case_distribution",
+    "worst_group_auc",
+    "worst_group_auc_scorer",
 ]

@@ -57,15 +57,24 @@ def deviations(centred: Matrix, centre: np.ndarray) -> np.ndarray:
     return np.where(deviation > ROUNDING * np.abs(centre), deviation, 0.0)
 
 
+def unit_variance(X: Matrix, standardize: bool = True) -> tuple[Matrix, np.ndarray, np.ndarray]:
+    """Return ``(X - centre) / scale``, the centre and the scale.
+
+    A constant column teaches nothing, so its scale is infinite and its coefficient comes out as 0.
+    """
+    centre = medians(X)
+    Z = shift(X, centre)
+    deviation = deviations(Z, centre)
+    scale = np.where(deviation > 0, deviation if standardize else 1.0, np.inf)
+    return divide(Z, scale), centre, scale
+
+
 class UnitScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Scale columns to unit variance about their median, with one result for dense and sparse."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the centre and the scale."""
-        X = check_features(self, X, reset=True)
-        self.centre_ = medians(X)
-        deviation = deviations(shift(X, self.centre_), self.centre_)
-        self.scale_ = np.where(deviation > 0, deviation, np.inf)  # a constant teaches nothing
+        _, self.centre_, self.scale_ = unit_variance(check_features(self, X, reset=True))
         return self
 
     def transform(self, X: Any) -> Matrix:

@@ -53,3 +53,41 @@ def make_rare_clusters(
     means = np.where(minority[:, None], [16, 6], [1, 1]) + y[:, None] * [-1, 1]
     diagonal = np.where(minority[:, None], [1, 0.5], [3, 0.5])
     return rng.normal(means, diagonal if spread == "std" else np.sqrt(diagonal)), y, minority
+
+
+def make_spurious(
+    n_samples: int = 10_000, *, random_state: Any = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Draw a task with a tempting shortcut, in the manner of hair colour in the CelebA photographs.
+
+    The label is blond hair. The first feature is a noisy view of the hair, and the second a clear
+    view of sex. Since few men are blond, a model that minimises the mean loss leans on the second.
+
+    Parameters
+    ----------
+    n_samples : int, default=10_000
+        Number of rows.
+    random_state : int, RandomState or None
+        The seed.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 2)
+    y : ndarray of shape (n_samples,)
+        1 for blond.
+    groups : ndarray of shape (n_samples,)
+        "dark woman", "dark man", "blond woman" or "blond man": 44%, 41%, 14% and 1% of the rows.
+
+    Examples
+    --------
+    >>> from owa_lib import datasets
+    >>> X, y, groups = datasets.make_spurious(random_state=0)
+    >>> print((groups == "blond man").mean().round(2))
+    0.01
+    """
+    check_number(n_samples, "n_samples", 1, integer=True)
+    rng = check_random_state(random_state)
+    kind = rng.choice(4, size=n_samples, p=[0.44, 0.41, 0.14, 0.01])
+    y, man = np.divmod(kind, 2)
+    X = rng.normal(np.column_stack([2 * y - 1, 2 * man - 1]), [0.8, 0.3])
+    return X, y, np.array(["dark woman", "dark man", "blond woman", "blond man"])[kind]

@@ -1,0 +1,235 @@
+"""The online algorithm's steps, compiled. The numbers in the comments are the slides' lines."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+PAIRWISE, PUBLISHED, POINTWISE = range(3)
+STEP, CELL, GROUP, STRIDE = range(4)  # the entries of State.clock
+CHECKPOINTS = 256
+
+
+class Rows(NamedTuple):
+    """A matrix: `dense`, or where that is empty, the three arrays of CSR."""
+
+    dense: np.ndarray
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+
+
+class State(NamedTuple):
+    """All that a run needs in order to go on. Its size does not depend on the steps taken."""
+
+    mode: int
+    step_size: float
+    radius: float
+    seed: int
+    validation: Rows  # by group, negatives first; dense rows are stored as columns
+    starts: np.ndarray  # where each such block starts
+    cells: np.ndarray  # the positives' and the negatives' group of each cell
+    pair_shares: np.ndarray  # each cell's share of pairs that are (+, −); 1 unless PUBLISHED
+    chances: np.ndarray  # cumulative, for a baseline that picks at random; else empty
+    buffers: np.ndarray  # by group, class and slot; PUBLISHED keeps both classes under class 0
+    labels: np.ndarray  # the class of each buffered point
+    pushed: np.ndarray  # how many points each buffer has been given
+    track: np.ndarray  # θ with an intercept; the sum of all θ; how often each cell was picked
+    history: np.ndarray  # `track` at each multiple of the stride
+    clock: np.ndarray
+
+
+@njit(nogil=True, cache=True)
+def _uniform(seed: int, counter: int) -> float:
+    """Hash a counter into [0, 1) (SplitMix64), so that a continued run needs no generator."""
+    z = np.uint64(seed) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((z ^ (z >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+
+
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def validation_scores(rows: Rows, theta: np.ndarray, n: int) -> np.ndarray:
+    """Score the validation rows. The last entry of θ is the intercept."""
+    if rows.dense.size:
+        scores = np.dot(theta[:-1], rows.dense)
+        return scores + theta[-1] if theta[-1] else scores
+    scores = np.full(n, theta[-1])
+    for i in range(n):
+        for k in range(rows.indptr[i], rows.indptr[i + 1]):
+            scores[i] += rows.data[k] * theta[rows.indices[k]]
+    return scores
+
+
+@njit(nogil=True, cache=True)
+def cell_risk(state: State, scores: np.ndarray, cell: int) -> float:
+    """Compute a cell's validation risk exactly."""
+    a, b = state.cells[cell]
+    plus = scores[state.starts[2 * a + 1] : state.starts[2 * a + 2]]
+    minus = scores[state.starts[2 * b] : state.starts[2 * b + 1]]
+    if state.mode == POINTWISE:
+        total = np.logaddexp(0, -plus).sum() + np.logaddexp(0, minus).sum()
+        return total / (len(plus) + len(minus))
+    plus = np.sort(plus)
+    beaten = np.searchsorted(plus, minus + 1)
+    running = np.concatenate((np.zeros(1), np.cumsum(plus)))
+    hinge = (beaten * (minus + 1) - running[beaten]).sum() / (len(plus) * len(minus))
+    return 1 - state.pair_shares[cell] * (1 - hinge)
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _bracket(state: State, scores: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    """Bound every cell's risk from histograms, in linear time.
+
+    Two scores in different bins give their hinge exactly, from the bins' counts and sums. Only
+    pairs that share a bin are in doubt, each by less than its width.
+    """
+    blocks = len(state.starts) - 1
+    bins = 16 + int(4 * np.sqrt(len(scores) / blocks))
+    reach = 0.0
+    for i in range(len(scores)):
+        reach = max(reach, abs(scores[i] - scores[0]))
+    origin, width = scores[0] - reach, (2 * reach + 1) / (bins - 1)
+    counts, sums = np.zeros((blocks, bins)), np.zeros((blocks, bins))
+    for block in range(blocks):
+        shift, rate = (1 - block % 2) - origin, 1 / width  # a negative carries the margin of 1
+        part = scores[state.starts[block] : state.starts[block + 1]]
+        for i in range(len(part)):
+            place = (part[i] + shift) * rate
+            k = min(np.uint32(np.int32(place)), np.uint32(bins - 1))
+            counts[block, k] += 1
+            sums[block, k] += place
+    for cell in range(len(low)):
+        p, m = 2 * state.cells[cell, 0] + 1, 2 * state.cells[cell, 1]
+        sure = doubt = below = below_sum = 0.0
+        for k in range(bins):
+            shared = below_sum * counts[m, k]
+            sure += below * sums[m, k] - shared
+            sure += max(sums[m, k] * counts[p, k] - sums[p, k] * counts[m, k], 0.0)
+            doubt += counts[p, k] * counts[m, k] / 4
+            below += counts[p, k]
+            below_sum += sums[p, k]
+        q = state.pair_shares[cell]
+        each = q * width / (below * (state.starts[m + 1] - state.starts[m]))
+        low[cell] = 1 - q + each * sure
+        high[cell] = low[cell] + each * doubt
+
+
+@njit(nogil=True, cache=True)
+def _worst_cell(state: State, theta: np.ndarray) -> int:
+    """Find the cell of highest validation risk; ties go to the first."""
+    n = len(state.cells)
+    scores = validation_scores(state.validation, theta, state.starts[-1])
+    low, high = np.zeros(n), np.full(n, np.inf)
+    if state.mode != POINTWISE:
+        _bracket(state, scores, low, high)
+    floor = low.max() - 1e-9
+    rivals = 0
+    for cell in range(n):
+        rivals += high[cell] >= floor
+    worst, worst_risk = 0, -np.inf
+    for cell in range(n):
+        if high[cell] >= floor:
+            known = rivals == 1 or high[cell] == low[cell]
+            risk = low[cell] if known else cell_risk(state, scores, cell)
+            if risk > worst_risk + 1e-12:
+                worst, worst_risk = cell, risk
+    return worst
+
+
+@njit(nogil=True, cache=True)
+def choose(state: State) -> None:
+    """Set the cell of the next step, and the group to draw from."""
+    width, cell = state.buffers.shape[-1] + 1, 0
+    if len(state.chances):
+        cell = np.searchsorted(state.chances, _uniform(state.seed, 2 * state.clock[STEP]), "right")
+    elif len(state.cells) > 1:
+        cell = _worst_cell(state, state.track[:width])  # 4: the worst group under θ
+    state.clock[CELL] = cell
+    state.clock[GROUP] = state.cells[cell, int(state.track[2 * width + cell]) % 2]  # in turn
+
+
+@njit(nogil=True, cache=True)
+def push(state: State, group: int, x: np.ndarray, positive: int) -> None:
+    """Put a point in its buffer, in place of the oldest."""
+    side = 0 if state.mode == PUBLISHED else positive
+    slot = state.pushed[group, side] % state.buffers.shape[2]
+    for k in range(len(x)):
+        state.buffers[group, side, slot, k] = x[k]
+    state.labels[group, side, slot] = positive
+    state.pushed[group, side] += 1
+
+
+@njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
+def _gradient(state: State, theta: np.ndarray, x: np.ndarray, positive: int) -> np.ndarray:
+    """Differentiate the loss of a fresh point: alone, or paired with a buffer."""
+    d, size = len(x), state.buffers.shape[2]
+    gradient = np.zeros(d + 1)
+    if state.mode == POINTWISE:
+        gradient[d] = 1 / (1 + np.exp(-np.dot(theta[:d], x) - theta[d])) - positive
+        gradient[:d] = gradient[d] * x
+        return gradient
+    if state.mode == PUBLISHED and not positive:  # the printed loss is constant for such pairs
+        return gradient
+    group, cell = state.clock[GROUP], state.cells[state.clock[CELL]]
+    if cell[1 - positive] != group:  # of the wrong class for this cell: the newest right one serves
+        positive = 1 - positive
+        x = state.buffers[group, positive, (state.pushed[group, positive] - 1) % size]
+    other, side, sign = cell[positive], 1 - positive, 2.0 * positive - 1
+    partners = state.buffers[other, side]  # 5: retrieve the buffer
+    for j in range(size):
+        margin = 0.0
+        for k in range(d):
+            margin += theta[k] * (x[k] - partners[j, k])
+        if state.labels[other, side, j] != positive and sign * margin < 1:
+            for k in range(d):
+                gradient[k] -= sign / size * (x[k] - partners[j, k])
+    return gradient
+
+
+@njit(nogil=True, cache=True)
+def advance(state: State, x: np.ndarray, positive: int) -> None:
+    """Learn from one point of the chosen group, and choose again."""
+    width, clock = len(x) + 1, state.clock
+    theta = state.track[:width]
+    gradient = _gradient(state, theta, x, positive)  # 6: the mean gradient over the buffer
+    norm = 0.0
+    for k in range(width):  # 7: a step, and then the projection onto the ball
+        theta[k] -= state.step_size * gradient[k]
+        norm += theta[k] ** 2
+    shrink = state.radius / max(np.sqrt(norm), state.radius)
+    for k in range(width):
+        theta[k] *= shrink
+        state.track[width + k] += theta[k]
+    push(state, clock[GROUP], x, positive)  # 8: first in, first out
+
+    state.track[2 * width + clock[CELL]] += 1
+    clock[STEP] += 1
+    if clock[STEP] > CHECKPOINTS * clock[STRIDE]:  # full: keep every other checkpoint
+        for row in range(CHECKPOINTS // 2):
+            for k in range(len(state.track)):
+                state.history[row, k] = state.history[2 * row + 1, k]
+        clock[STRIDE] *= 2
+    if clock[STEP] % clock[STRIDE] == 0:
+        for k in range(len(state.track)):
+            state.history[clock[STEP] // clock[STRIDE] - 1, k] = state.track[k]
+    choose(state)
+
+
+@njit(nogil=True, cache=True)
+def run(
+    state: State, table: Rows, members: np.ndarray, starts: np.ndarray, y: np.ndarray, n: int
+) -> None:
+    """Take `n` steps, drawing with replacement from each group's `members` in a table."""
+    x = np.zeros(state.buffers.shape[-1])
+    for _ in range(n):  # 3
+        group = state.clock[GROUP]  # 5: sample one point of the chosen group
+        luck = _uniform(state.seed, 2 * state.clock[STEP] + 1)
+        i = members[starts[group] + int(luck * (starts[group + 1] - starts[group]))]
+        if table.dense.size:
+            x = table.dense[i]
+        else:
+            x[:] = 0
+            for k in range(table.indptr[i], table.indptr[i + 1]):
+                x[table.indices[k]] = table.data[k]
+        advance(state, x, y[i])

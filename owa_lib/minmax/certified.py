@@ -1,0 +1,156 @@
+"""The min-max ranking problem, solved until a lower bound proves the answer.
+
+The solver rounds the hinge's corner and softens the max, takes L-BFGS steps on the result, and
+sharpens whichever of the two is keeping the gap open.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .._runtime import progress
+from .._validation import Matrix
+from .pairs import Hinge, Pairs
+
+MAX_WHITENED = 1500  # with more features, their covariance costs more than it saves
+MEMORY = 40  # steps that L-BFGS remembers
+
+
+@dataclass
+class Point:
+    """The smoothed objective at θ, and the linear bound under the true risk that it yields."""
+
+    theta: np.ndarray
+    hinge: Hinge
+    value: float
+    gradient: np.ndarray
+    mix: np.ndarray  # the softened max's weights on the guarded cells
+    max_slack: float  # how far that mix falls short of the max
+    linear: float  # the linear bound at θ, with the penalty
+    bound: float  # its least value over all θ, which no objective can be under
+
+
+def _onto_simplex(v: np.ndarray) -> np.ndarray:
+    v = v - v.max()
+    return np.maximum(v - np.max((np.cumsum(np.sort(v)[::-1]) - 1) / np.arange(1, len(v) + 1)), 0)
+
+
+def _preconditioner(Z: Matrix, alpha: float) -> Callable[[np.ndarray], np.ndarray]:
+    """Approximate the inverse Hessian by the features' covariance, which whitens them."""
+    n, d = Z.shape
+    mean = Z.sum(axis=0) / n
+    if d > MAX_WHITENED:
+        diagonal = 0.2 * np.maximum((Z * Z).sum(axis=0) / n - mean**2, 0) + alpha
+        return lambda v: v / diagonal
+    gram = Z.T @ Z
+    hessian = 0.2 * ((gram.toarray() if sparse.issparse(gram) else gram) / n - np.outer(mean, mean))
+    hessian[np.diag_indices(d)] += alpha + 1e-10 * np.abs(hessian.diagonal())
+    inverse = linalg.cho_solve(linalg.cho_factor(hessian), np.eye(d))
+    return lambda v: inverse @ v
+
+
+class Solver:
+    """Minimises fairness·max H + (1 − fairness)·pooled H + alpha/2·|θ|², from its last answer."""
+
+    def __init__(self, Z: Matrix, pairs: Pairs, guarded: np.ndarray, alpha: float):
+        self.Z, self.pairs, self.guarded, self.alpha = Z, pairs, guarded, alpha
+        self.shares = pairs.counts / pairs.counts.sum()
+        self.precondition = _preconditioner(Z, alpha)
+        self.theta = np.zeros(Z.shape[1])
+        self.anchor = np.full(guarded.sum(), 1 / guarded.sum())
+        self.width = 1.0
+        self.steps: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
+
+    def _blend(self, risks: np.ndarray, worst: float, theta: np.ndarray) -> float:
+        pooled = np.nansum(self.shares * risks)
+        return self.fairness * worst + (1 - self.fairness) * pooled + self.alpha / 2 * theta @ theta
+
+    def _evaluate(self, theta: np.ndarray, hinge: Hinge | None = None) -> Point:
+        hinge = hinge or Hinge(self.pairs, self.Z @ theta)
+        risks = hinge.risks(self.width)
+        # The max is softened towards the last stage's mix, so it need not get very sharp.
+        contenders = risks[self.guarded]
+        mix = _onto_simplex(self.anchor + contenders / self.softness)
+        soft_max = mix @ contenders - self.softness / 2 * np.sum((mix - self.anchor) ** 2)
+        weights = (1 - self.fairness) * self.shares
+        weights[self.guarded] += self.fairness * mix
+        slopes = hinge.gradient(weights, self.width)
+
+        # A pair whose rounded hinge has slope u in [0, 1] has a true hinge of at least u·(1 − θ·Δ).
+        # Summed, the true risk is at least a + g·θ everywhere, whatever the smoothing.
+        a, g = slopes[hinge.minus_rows].sum(), slopes @ self.Z
+        return Point(
+            theta,
+            hinge,
+            value=self._blend(risks, soft_max, theta),
+            gradient=g + self.alpha * theta,
+            mix=mix,
+            max_slack=self.fairness * (contenders.max() - mix @ contenders),
+            linear=a + g @ theta + self.alpha / 2 * theta @ theta,
+            bound=a - g @ g / (2 * self.alpha),
+        )
+
+    def _direction(self, gradient: np.ndarray) -> np.ndarray:
+        """Apply L-BFGS's two-loop recursion. The steps are scaled so that s·y = 1."""
+        q, factors = -gradient, []
+        for s, y in reversed(self.steps):
+            factors.append(s @ q)
+            q = q - factors[-1] * y
+        q = self.precondition(q)
+        if self.steps:
+            q /= self.steps[-1][1] @ self.precondition(self.steps[-1][1])
+        for (s, y), factor in zip(self.steps, reversed(factors), strict=True):
+            q += (factor - y @ q) * s
+        return q
+
+    def _advance(self, point: Point) -> Point | None:
+        """Take a step that meets Wolfe's weak conditions; None if rounding error allows none."""
+        direction = self._direction(point.gradient)
+        slope, low, high, t = point.gradient @ direction, 0.0, np.inf, 1.0
+        for _ in range(40 if slope < 0 else 0):
+            new = self._evaluate(point.theta + t * direction)
+            new_slope = new.gradient @ direction
+            # On a convex function a falling slope proves descent, even where values are too close.
+            if new_slope > 0 and new.value > point.value + 1e-4 * t * slope:
+                high = t
+                t = low + (high - low) * np.clip(slope / (slope - new_slope), 0.1, 0.5)
+            elif new_slope < 0.9 * slope:
+                low, t = t, min(4 * t, (t + high) / 2)
+            else:
+                scale = np.sqrt(t * (new_slope - slope))
+                self.steps.append((t * direction / scale, (new.gradient - point.gradient) / scale))
+                return new
+        self.steps.clear()
+        return None
+
+    def solve(self, fairness: float, tol: float, max_iter: int) -> tuple[float, float, int]:
+        """Leave the best θ found in `theta`; return its objective, its gap, and the steps taken."""
+        self.fairness, self.softness, self.width = fairness, 0.3, min(4 * self.width, 0.5)
+        point, best, bound, last_slack = self._evaluate(self.theta), np.inf, 0.0, np.inf
+        for iteration in progress(range(max_iter + 1), "ranker", total=0):  # noqa: B007
+            risks = point.hinge.risks()
+            objective = self._blend(risks, risks[self.guarded].max(), point.theta)
+            if objective < best:
+                best, self.theta = objective, point.theta
+            bound = max(bound, point.bound)
+            if best - bound <= tol:
+                break
+            # The gap is what smoothing costs, plus what is left to minimise.
+            slack, unfinished = objective - point.linear, point.linear - point.bound
+            if unfinished > 2 * slack or slack < tol / 2:
+                if new := self._advance(point):
+                    point = new
+                    continue
+                if self.width < 1e-9:
+                    break
+            hinge_slack = slack - point.max_slack
+            if hinge_slack >= point.max_slack / 2:
+                self.width = max(self.width / 3, 1e-10)
+            elif point.max_slack > last_slack / 3:
+                self.softness = max(self.softness / 3, 1e-9)
+            self.anchor, last_slack = point.mix, point.max_slack
+            point = self._evaluate(point.theta, point.hinge)
+        return float(best), float(max(best - bound, 0)), max(iteration, 1)
