@@ -11,12 +11,14 @@ from .aggregation import (
     weighted_log_likelihood,
     worst_case_distribution,
 )
+from .diagnostics import audit, rare_features
 from .minmax.metrics import group_auc, pairwise_hinge, worst_group_auc, worst_group_auc_scorer
 from .minmax.online import ActiveSamplingClassifier, OnlineMinMaxRanker
 from .minmax.ranker import MinMaxRanker, fairness_front
 from .minmax.regression import MinMaxRegressor
 from .rarity.density import density_scores
 from .rarity.estimators import OWAClassifier, OWARegressor
+from .rarity.search import OWASearchCV, search_grid
 from .rarity.sweep import pareto_front, screen, sweep
 from .rarity.weights import neighbour_scores, rarity_weights
 from .shapes import Identity, InverseS, PiecewiseLinear, Power, paper_grid
@@ -29,10 +31,12 @@ __all__ = [
     "MinMaxRegressor",
     "OWAClassifier",
     "OWARegressor",
+    "OWASearchCV",
     "OnlineMinMaxRanker",
     "PiecewiseLinear",
     "Power",
     "andness",
+    "audit",
     "choquet_integral",
     "datasets",
     "density_scores",
@@ -47,8 +51,10 @@ __all__ = [
     "pareto_front",
     "plot",
     "rank_weights",
+    "rare_features",
     "rarity_weights",
     "screen",
+    "search_grid",
     "sweep",
     "weighted_log_likelihood",
     "worst_case_distribution",

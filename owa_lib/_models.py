@@ -23,13 +23,19 @@ def fit_front(model: Any, X: Any, y: np.ndarray) -> Any:
     return fit_front(model[-1], X, y)
 
 
-def through_front(model: Any, X: Any) -> Any:
-    """Return what the last step of a fitted model sees."""
+def front_steps(model: Any) -> list[Any]:
+    """List the transformers that come before the last step."""
     if not isinstance(model, Pipeline):
-        return X
-    for _, step in model.steps[:-1]:
-        X = X if step in (None, "passthrough") else step.transform(X)
-    return through_front(model[-1], X)
+        return []
+    steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+    return steps + front_steps(model[-1])
+
+
+def transform(steps: list[Any], X: Any) -> Any:
+    """Pass `X` through fitted transformers."""
+    for step in steps:
+        X = step.transform(X)
+    return X
 
 
 def check_takes_weights(model: Any) -> None:

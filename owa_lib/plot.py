@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import roc_curve
 
 from ._validation import check_aligned, check_matrix, check_target, check_vector
-from .minmax.groups import encode_groups
+from .minmax.groups import encode_groups, group_name
 from .minmax.metrics import group_auc, positives
 from .rarity import sweep
 from .shapes import Identity, PiecewiseLinear
@@ -29,7 +29,7 @@ def _axes(ax: "Axes | None") -> "Axes":
 
 def _text(value: Any) -> str:
     """Keep a user's text from being typeset as mathematics, or hidden from a legend."""
-    text = str(value).replace("$", r"\$")
+    text = group_name(value).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
 
@@ -181,10 +181,6 @@ def pareto_front(results: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _group_name(group: Any) -> str:
-    return _text(", ".join(map(str, group)) if isinstance(group, tuple) else group)
-
-
 def auc_table(table: pd.DataFrame, *, vmin: float = 0.5, ax: "Axes | None" = None) -> "Axes":
     """Draw the table of `group_auc`, with the worst cell outlined.
 
@@ -219,10 +215,10 @@ def auc_table(table: pd.DataFrame, *, vmin: float = 0.5, ax: "Axes | None" = Non
     i, j = np.unravel_index(np.nanargmin(values), values.shape)
     corners = np.array([[-1, -1, 1, 1], [-1, 1, 1, -1]]) / 2 + [[j], [i]]
     ax.fill(*corners, fill=False, edgecolor=COLOURS[1], linewidth=3, clip_on=False, zorder=3)
-    names = [_group_name(group) for group in table.columns]
+    names = [_text(group) for group in table.columns]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if len("".join(names)) > 30 else {}
     ax.set_xticks(range(len(names)), names, **slant)
-    ax.set_yticks(range(len(table)), [_group_name(group) for group in table.index])
+    ax.set_yticks(range(len(table)), [_text(group) for group in table.index])
     ax.set(xlabel="group of the negatives", ylabel="group of the positives")
     return ax
 
@@ -262,7 +258,7 @@ def roc_by_cell(
         rows = np.where(positive, codes == a, codes == b)
         curve = roc_curve(positive[rows], scores[rows])[:2]
         if rank < 6:
-            label = f"{_group_name(groups[a])} over {_group_name(groups[b])}: {aucs[a, b]:.3f}"
+            label = f"{_text(groups[a])} over {_text(groups[b])}: {aucs[a, b]:.3f}"
             ax.plot(*curve, "-" if a == b else "--", color=COLOURS[rank], label=label)
         else:
             ax.plot(*curve, color=COLOURS[7], linewidth=0.5, zorder=1)
@@ -300,4 +296,39 @@ def fairness_front(front: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     ends_first = means.iloc[[0, -1, *range(1, len(means) - 1)]]
     _label_points(ax, ends_first.to_numpy(), [f"{value:g}" for value in ends_first.index])
     ax.set(xlabel="overall AUC (points are labelled by fairness)", ylabel="AUC of the worst cell")
+    return ax
+
+
+def audit(report: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw each slice's score and interval, against the score on all rows.
+
+    Parameters
+    ----------
+    report : DataFrame
+        From `audit`. Slices too small to judge are drawn hollow.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from owa_lib import OWAClassifier, audit, datasets, plot
+    >>> X, y, _ = datasets.make_rare_clusters(2000, random_state=0)
+    >>> model = OWAClassifier().fit(X[:1000], y[:1000])
+    >>> ax = plot.audit(audit(model, X[1000:], y[1000:]))
+    """
+    ax, names = _axes(ax), []
+    colours = {"all": COLOURS[6], "rarity": COLOURS[0], "group": COLOURS[1]}
+    for place, row in enumerate(report.itertuples()):
+        colour = colours[row.kind]
+        ax.plot(row.interval, [place, place], color=colour, alpha=0.4 if row.too_small else 1)
+        ax.plot(row.score, place, "o", color=colour, mfc="white" if row.too_small else colour)
+        if row.kind == "all":
+            ax.axvline(row.score, color=COLOURS[7], linestyle=":", zorder=0)
+        names.append(f"{_text(row.slice)} ({row.n:,} rows{', too few' if row.too_small else ''})")
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel="score, with its interval", ylim=(len(names) - 0.5, -0.5))
     return ax

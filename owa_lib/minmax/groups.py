@@ -92,6 +92,11 @@ def by_cell(values: np.ndarray, groups: list) -> pd.DataFrame | pd.Series:
     return table if tuples else table.rename_axis(index="positives", columns="negatives")
 
 
+def group_name(group: Any) -> str:
+    """Write a group, or an intersection, for a reader."""
+    return ", ".join(map(str, group)) if isinstance(group, tuple) else str(group)
+
+
 def name_cells(chosen: np.ndarray, groups: list) -> str:
     """Name, for a message, the first few cells marked in a table or in its diagonal."""
     cells = [(groups[cell[0]], groups[cell[-1]]) for cell in np.argwhere(chosen)[:6]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -75,18 +75,21 @@ def _sample(rows: Matrix, counts: np.ndarray, size: int, random_state: Any) -> n
     return weights * counts.sum() / weights.sum()
 
 
+class DensityOptions(NamedTuple):
+    """The keyword arguments of `density_scores`."""
+
+    kernel: str
+    bandwidth: float | str
+    standardize: bool
+    max_reference: int | None
+    random_state: Any
+
+
 class Density:
     """A reference with its scale and bandwidth, to score its own rows and then others."""
 
-    def __init__(
-        self,
-        reference: Matrix,
-        kernel: str = "triangle",
-        bandwidth: float | str = "mean",
-        standardize: bool = True,
-        max_reference: int | None = 20_000,
-        random_state: Any = 0,
-    ) -> None:
+    def __init__(self, reference: Matrix, options: DensityOptions) -> None:
+        kernel, bandwidth, standardize, max_reference, random_state = options
         check_choice(kernel, "kernel", KERNELS)
         if not (isinstance(bandwidth, str) and bandwidth == "mean"):
             check_number(bandwidth, 'bandwidth, unless "mean",', 0, above=True)
@@ -178,11 +181,11 @@ def density_scores(
     >>> density_scores([[0], [1], [9]], bandwidth=2, standardize=False)
     array([0.25, 0.25, 0.  ])
     """
-    options = (kernel, bandwidth, standardize, max_reference, random_state)
+    options = DensityOptions(kernel, bandwidth, standardize, max_reference, random_state)
     if reference is None:
-        return Density(check_matrix(X), *options).own_scores()
+        return Density(check_matrix(X), options).own_scores()
     framed = hasattr(X, "columns") and hasattr(reference, "columns")
     if framed and list(X.columns) != list(reference.columns):
         raise ValueError("X and reference need the same columns, in the same order.")
     X = check_matrix(X)
-    return Density(check_matrix(reference, "reference"), *options).scores(X)
+    return Density(check_matrix(reference, "reference"), options).scores(X)

@@ -56,6 +56,14 @@ def inner_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
+def check_inputs(wrapper: Any, X: Any, reset: bool) -> Any:
+    """Check `X`, and return it in the form that a wrapper's inner estimator should get."""
+    if isinstance(wrapper.estimator, Pipeline):  # it may want text, or missing values
+        return validate_data(wrapper, X, reset=reset, skip_check_array=True)
+    matrix = check_features(wrapper, X, reset=reset)
+    return matrix if wrapper.estimator is None else X
+
+
 class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
     def __init__(
         self,
@@ -78,12 +86,6 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
         self.max_reference = max_reference
         self.random_state = random_state
 
-    def _check_inputs(self, X: Any, reset: bool) -> Any:
-        if isinstance(self.estimator, Pipeline):  # it may want text, or missing values
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        matrix = check_features(self, X, reset=reset)
-        return matrix if self.estimator is None else X
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weight the rows by rarity, and fit the estimator.
 
@@ -103,7 +105,7 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
         check_shape(self.phi)
         classifier = is_classifier(self)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        given, X = X, self._check_inputs(X, reset=True)
+        given, X = X, check_inputs(self, X, reset=True)
         y = check_target(y, labels=classifier)
         weights = 1.0 if sample_weight is None else check_weights(sample_weight, "sample_weight")
         classes, codes = check_classes(y) if classifier else (None, None)
@@ -136,7 +138,7 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
 
     def _call(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        return getattr(self.estimator_, method)(self._check_inputs(X, reset=False))
+        return getattr(self.estimator_, method)(check_inputs(self, X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict with the fitted estimator."""

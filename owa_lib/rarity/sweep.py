@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from .._runtime import map_jobs
 from .._validation import check_aligned, check_number
 from ..shapes import Identity, Shape, paper_grid
+from .density import DensityOptions
 from .trial import Trials, check_mask, draw_seed
 from .weights import Ordering, rarest
 
@@ -118,13 +119,7 @@ def sweep(
     check_aligned(X=X, y=y, rare_mask=rare_mask, groups=groups)
     mask = None if rare_mask is None else check_mask(rare_mask)
     seed = draw_seed(random_state)
-    options = dict(
-        kernel=kernel,
-        bandwidth=bandwidth,
-        standardize=standardize,
-        max_reference=max_reference,
-        random_state=seed,
-    )
+    options = DensityOptions(kernel, bandwidth, standardize, max_reference, seed)
     trials = Trials(estimator, X, y, paper_grid() if shapes is None else shapes, ordering, options)
     if cv is None:
         halves = StratifiedShuffleSplit if trials.classifier else ShuffleSplit

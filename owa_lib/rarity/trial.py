@@ -18,17 +18,18 @@ from sklearn.utils.validation import validate_data
 from .._models import (
     check_takes_weights,
     fit_front,
+    front_steps,
     last_step,
     row_scores,
     target_variance,
-    through_front,
+    transform,
 )
 from .._runtime import serial_blas
 from .._validation import check_aligned, check_classes, check_matrix, check_target
 from ..aggregation import share_among_ties, tied_blocks
 from ..shapes import Shape
 from ._newton import batched_logistic, can_batch
-from .density import Density
+from .density import Density, DensityOptions
 from .weights import Ordering, check_shape, ordering_scores
 
 
@@ -53,7 +54,7 @@ class Trials:
         y: Any,
         shapes: Sequence[Shape],
         ordering: Ordering,
-        options: dict[str, Any],
+        options: DensityOptions,
     ) -> None:
         check_takes_weights(estimator)
         self.shapes = [] if callable(shapes) else list(shapes)
@@ -95,10 +96,10 @@ class Trials:
         y = self.y[train]
         model = clone(self.estimator)
         seen, seen_test = fit_front(model, self._rows(train), y), self._rows(test)
-        seen_test = through_front(model, seen_test)
+        seen_test = transform(front_steps(model), seen_test)
         matrix, matrix_test = check_matrix(seen), check_matrix(seen_test)
 
-        density = Density(matrix, **self.options)
+        density = Density(matrix, self.options)
         if self.ordering == "density":
             order = density.own_scores()
         else:

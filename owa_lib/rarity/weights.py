@@ -20,7 +20,7 @@ from .._validation import (
 )
 from ..aggregation import owa_weights, rank_weights, tied_blocks
 from ..shapes import Shape
-from .density import Density, density_scale
+from .density import Density, DensityOptions, density_scale
 
 Ordering = str | Callable[[Any, Any], Any]
 
@@ -69,7 +69,7 @@ def neighbour_scores(X: Any, y: Any = None, *, k: int = 10, standardize: bool = 
     return -np.sqrt((gaps * gaps).sum(axis=1))
 
 
-def _class_density(X: Matrix, y: Any, options: dict[str, Any]) -> np.ndarray:
+def _class_density(X: Matrix, y: Any, options: DensityOptions) -> np.ndarray:
     """Score each row by its density's quantile in its own class, so no class is rare as such."""
     labels = None if y is None else np.asarray(y)
     if labels is None or (labels.dtype.kind == "f" and (labels % 1).any()):
@@ -78,13 +78,13 @@ def _class_density(X: Matrix, y: Any, options: dict[str, Any]) -> np.ndarray:
     scores = np.empty(len(codes))
     for code in range(len(classes)):
         rows = codes == code
-        density = Density(X[rows], **options).own_scores()
+        density = Density(X[rows], options).own_scores()
         scores[rows] = (rankdata(tied_blocks(density)) - 0.5) / rows.sum()
     return scores
 
 
-def ordering_scores(X: Any, y: Any, ordering: Ordering, options: dict[str, Any]) -> np.ndarray:
-    """Score the rows, rarest lowest. `options` are those of `Density`."""
+def ordering_scores(X: Any, y: Any, ordering: Ordering, options: DensityOptions) -> np.ndarray:
+    """Score the rows, rarest lowest."""
     if callable(ordering):
         given = ordering(X, y)
         scores = check_vector(given, "The result of ordering")
@@ -92,10 +92,10 @@ def ordering_scores(X: Any, y: Any, ordering: Ordering, options: dict[str, Any])
         return scores
     check_choice(ordering, "ordering, unless a function,", ["density", "knn", "class_density"])
     if ordering == "knn":
-        return neighbour_scores(X, standardize=options["standardize"])
+        return neighbour_scores(X, standardize=options.standardize)
     if ordering == "class_density":
         return _class_density(check_matrix(X), y, options)
-    return Density(check_matrix(X), **options).own_scores()
+    return Density(check_matrix(X), options).own_scores()
 
 
 def rarest(scores: np.ndarray, share: float) -> np.ndarray:
@@ -147,11 +147,5 @@ def rarity_weights(
     """
     check_shape(phi)
     check_aligned(X=X, y=y)
-    options = dict(
-        kernel=kernel,
-        bandwidth=bandwidth,
-        standardize=standardize,
-        max_reference=max_reference,
-        random_state=random_state,
-    )
+    options = DensityOptions(kernel, bandwidth, standardize, max_reference, random_state)
     return rank_weights(ordering_scores(X, y, ordering, options), phi)
