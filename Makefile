@@ -42,6 +42,15 @@ results: $(READY) ## Rerun the recorded experiments into book/results (PAGES=...
 	OWA_RESULTS=write $(BIN)/pytest --nbval-cell-timeout=7200 \
 		$(or $(PAGES),$$(grep -rl --include='*.md' 'nb\.recorded' book))
 
+verify: ## Rerun the built notebooks, and fail if a printed result differs (after make book)
+	$(BIN)/pytest -o addopts= --nbval --nbval-current-env _build/jupyter_execute
+
+site: ## Check the built pages in Chromium (after make book)
+	$(BIN)/pytest -o addopts= tests/site
+
+bench: $(READY) ## Time the library beside its peers, into book/results (PARTS="peers scale width")
+	$(BIN)/python -m tests.benchmarks $(PARTS)
+
 lock: $(READY) ## Pin the dependencies of pyproject.toml in requirements.txt
 	$(BIN)/pip install --quiet uv
 	echo "-e ." | $(BIN)/uv pip compile - --group book --quiet --universal --python-version 3.11 \

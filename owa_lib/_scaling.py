@@ -19,7 +19,9 @@ def medians(X: Matrix) -> np.ndarray:
     """
     middle = (X.shape[0] - 1) // 2
     if not sparse.issparse(X):
-        return np.partition(np.ascontiguousarray(X.T), middle, axis=1)[:, middle].copy()
+        columns = X.T.copy()
+        columns.sort()  # partition is slower where values repeat
+        return columns[:, middle].copy()
     centre = np.zeros(X.shape[1])
     for j in np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > middle):
         centre[j] = medians(X[:, [j]].toarray())[0]

@@ -41,7 +41,7 @@ def n_rows(data: Any) -> int:
     """Count the rows of a list, array, frame or sparse matrix."""
     if getattr(data, "shape", None):
         return data.shape[0]
-    return len(data) if hasattr(data, "__len__") else len(np.atleast_1d(data))
+    return len(data) if hasattr(data, "__len__") else len(np.atleast_1d(np.asarray(data)))
 
 
 def check_aligned(**named: Any) -> None:
@@ -84,7 +84,7 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
     columns = getattr(X, "columns", None)
     if not sparse.issparse(X):
         _refuse_text(X, name)
-        if np.shape(X)[:1] == (0,):
+        if n_rows(X) == 0:
             raise ValueError(f"{name} has no rows (0 samples). Pass at least one.")
         if isinstance(X, pd.DataFrame) and any(dtype.kind == "O" for dtype in X.dtypes):
             X = X.to_numpy(dtype=object, na_value=np.nan)

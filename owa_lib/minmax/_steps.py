@@ -33,7 +33,7 @@ class State(NamedTuple):
     chances: np.ndarray  # cumulative, for a baseline that picks at random; else empty
     buffers: np.ndarray  # by group, class and slot; PUBLISHED keeps both classes under class 0
     labels: np.ndarray  # the class of each buffered point
-    pushed: np.ndarray  # how many points each buffer has been given
+    pushed: np.ndarray  # how many points of each group and class have come
     track: np.ndarray  # θ with an intercept; the sum of all θ; how often each cell was picked
     history: np.ndarray  # `track` at each multiple of the stride
     clock: np.ndarray
@@ -152,12 +152,14 @@ def choose(state: State) -> None:
 @njit(nogil=True, cache=True)
 def push(state: State, group: int, x: np.ndarray, positive: int) -> None:
     """Put a point in its buffer, in place of the oldest."""
-    side = 0 if state.mode == PUBLISHED else positive
-    slot = state.pushed[group, side] % state.buffers.shape[2]
+    side, count = positive, state.pushed[group, positive]
+    if state.mode == PUBLISHED:
+        side, count = 0, count + state.pushed[group, 1 - positive]
+    slot = count % state.buffers.shape[2]
     for k in range(len(x)):
         state.buffers[group, side, slot, k] = x[k]
     state.labels[group, side, slot] = positive
-    state.pushed[group, side] += 1
+    state.pushed[group, positive] += 1
 
 
 @njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})

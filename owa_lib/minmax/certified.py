@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.optimize import nnls
 
 from .._runtime import progress
 from .._validation import Matrix
@@ -17,6 +18,8 @@ from .pairs import Hinge, Pairs
 
 MAX_WHITENED = 1500  # with more features, their covariance costs more than it saves
 MEMORY = 40  # steps that L-BFGS remembers
+CURVATURE = 0.6  # a typical ratio of the risk's Hessian to the features' covariance
+SHARPEST = 1e-9  # below this, smoothing is lost in rounding error
 
 
 @dataclass
@@ -38,15 +41,28 @@ def _onto_simplex(v: np.ndarray) -> np.ndarray:
     return np.maximum(v - np.max((np.cumsum(np.sort(v)[::-1]) - 1) / np.arange(1, len(v) + 1)), 0)
 
 
-def _preconditioner(Z: Matrix, alpha: float) -> Callable[[np.ndarray], np.ndarray]:
+def _thinned(Z: Matrix) -> Matrix:
+    """Store a mostly empty matrix, such as centred one-hot columns, so that products skip zeros."""
+    if sparse.issparse(Z) or (filled := Z != 0).sum() > Z.size / 5:
+        return Z
+    (n, d), where = Z.shape, np.flatnonzero(filled)
+    starts = np.searchsorted(where, d * np.arange(n + 1))
+    return sparse.csr_array((Z.ravel()[where], where % d, starts), shape=Z.shape)
+
+
+def _preconditioner(Z: Matrix, pairs: Pairs, alpha: float) -> Callable[[np.ndarray], np.ndarray]:
     """Approximate the inverse Hessian by the features' covariance, which whitens them."""
     n, d = Z.shape
-    mean = Z.sum(axis=0) / n
+    weights = np.empty(n)
+    for rows in pairs.rows:  # half as the pooled risk sees the rows, and half as the max may
+        sizes = np.bincount(pairs.codes[rows])
+        weights[rows] = (1 / len(rows) + 1 / sizes[pairs.codes[rows]] / np.count_nonzero(sizes)) / 4
+    mean = weights @ Z
     if d > MAX_WHITENED:
-        diagonal = 0.2 * np.maximum((Z * Z).sum(axis=0) / n - mean**2, 0) + alpha
+        diagonal = CURVATURE * np.maximum(weights @ (Z * Z) - mean**2, 0) + alpha
         return lambda v: v / diagonal
-    gram = Z.T @ Z
-    hessian = 0.2 * ((gram.toarray() if sparse.issparse(gram) else gram) / n - np.outer(mean, mean))
+    scaled = Z * np.sqrt(weights)[:, None]
+    hessian = CURVATURE * (scaled.T @ scaled - np.outer(mean, mean))
     hessian[np.diag_indices(d)] += alpha + 1e-10 * np.abs(hessian.diagonal())
     inverse = linalg.cho_solve(linalg.cho_factor(hessian), np.eye(d))
     return lambda v: inverse @ v
@@ -56,9 +72,10 @@ class Solver:
     """Minimises fairness·max H + (1 − fairness)·pooled H + alpha/2·|θ|², from its last answer."""
 
     def __init__(self, Z: Matrix, pairs: Pairs, guarded: np.ndarray, alpha: float):
-        self.Z, self.pairs, self.guarded, self.alpha = Z, pairs, guarded, alpha
+        self.Z, self.pairs, self.guarded, self.alpha = _thinned(Z), pairs, guarded, alpha
+        self.transposed = self.Z.T
         self.shares = pairs.counts / pairs.counts.sum()
-        self.precondition = _preconditioner(Z, alpha)
+        self.precondition = _preconditioner(self.Z, pairs, alpha)
         self.theta = np.zeros(Z.shape[1])
         self.anchor = np.full(guarded.sum(), 1 / guarded.sum())
         self.width = 1.0
@@ -81,7 +98,8 @@ class Solver:
 
         # A pair whose rounded hinge has slope u in [0, 1] has a true hinge of at least u·(1 − θ·Δ).
         # Summed, the true risk is at least a + g·θ everywhere, whatever the smoothing.
-        a, g = slopes[hinge.minus_rows].sum(), slopes @ self.Z
+        a, g = slopes[hinge.minus_rows].sum(), self.transposed @ slopes
+        self.cuts.append((a, g))
         return Point(
             theta,
             hinge,
@@ -126,31 +144,50 @@ class Solver:
         self.steps.clear()
         return None
 
+    def _mixed_bound(self, objective: float, tol: float) -> float:
+        """Mix the recent linear bounds so that their slopes cancel, which proves far more.
+
+        Any convex mix is valid, so least squares need only come near the best one.
+        """
+        a, g = (np.array(part) for part in zip(*self.cuts, strict=True))
+        shortfall = objective - (a + g @ self.theta + self.alpha / 2 * self.theta @ self.theta)
+        slopes = (g + self.alpha * self.theta).T / np.sqrt(2 * self.alpha)
+        system = np.vstack([np.ones(len(a)), shortfall / np.sqrt(1.5 * tol), slopes])
+        mix = nnls(system, np.eye(1, len(system))[0], maxiter=100 * MEMORY)[0]
+        mix /= mix.sum()
+        return mix @ a - np.sum((mix @ g) ** 2) / (2 * self.alpha)
+
+    def _sharpen(self, point: Point, slack: float, last_max_slack: float) -> Point:
+        """Reduce whichever smoothing costs more."""
+        if slack - point.max_slack >= point.max_slack / 2:
+            self.width = max(self.width / 3, SHARPEST)
+        elif point.max_slack > last_max_slack / 3:  # moving the anchor was not enough
+            self.softness = max(self.softness / 3, SHARPEST)
+        self.anchor = point.mix
+        return self._evaluate(point.theta, point.hinge)
+
     def solve(self, fairness: float, tol: float, max_iter: int) -> tuple[float, float, int]:
         """Leave the best θ found in `theta`; return its objective, its gap, and the steps taken."""
         self.fairness, self.softness, self.width = fairness, 0.3, min(4 * self.width, 0.5)
-        point, best, bound, last_slack = self._evaluate(self.theta), np.inf, 0.0, np.inf
+        self.cuts: deque[tuple[float, np.ndarray]] = deque(maxlen=2 * MEMORY)
+        point, best, bound, last = self._evaluate(self.theta), np.inf, 0.0, np.inf
         for iteration in progress(range(max_iter + 1), "ranker", total=0):  # noqa: B007
             risks = point.hinge.risks()
             objective = self._blend(risks, risks[self.guarded].max(), point.theta)
             if objective < best:
                 best, self.theta = objective, point.theta
-            bound = max(bound, point.bound)
-            if best - bound <= tol:
-                break
             # The gap is what smoothing costs, plus what is left to minimise.
             slack, unfinished = objective - point.linear, point.linear - point.bound
-            if unfinished > 2 * slack or slack < tol / 2:
+            bound = max(bound, point.bound)
+            if slack < 2 * tol and best - bound > tol:
+                bound = max(bound, self._mixed_bound(best, tol))
+            if best - bound <= tol:
+                break
+            if unfinished > 20 * slack or slack < tol / 2:
                 if new := self._advance(point):
                     point = new
                     continue
-                if self.width < 1e-9:
+                if self.width == SHARPEST:
                     break
-            hinge_slack = slack - point.max_slack
-            if hinge_slack >= point.max_slack / 2:
-                self.width = max(self.width / 3, 1e-10)
-            elif point.max_slack > last_slack / 3:
-                self.softness = max(self.softness / 3, 1e-9)
-            self.anchor, last_slack = point.mix, point.max_slack
-            point = self._evaluate(point.theta, point.hinge)
+            point, last = self._sharpen(point, slack, last), point.max_slack
         return float(best), float(max(best - bound, 0)), max(iteration, 1)

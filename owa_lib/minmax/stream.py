@@ -49,6 +49,13 @@ def _rms_gradient(Z: Matrix, positive: np.ndarray, mode: int) -> float:
     return np.sqrt(max(norms[positive].mean() + norms[~positive].mean() - 2 * cross, 0)) or 1.0
 
 
+def _one_class(group: Any, positive: int, draws: int) -> ValueError:
+    return ValueError(
+        f"draw({group!r}) gave no {'negative' if positive else 'positive'} point in {draws:,} "
+        "draws. Ranking needs both classes from every group."
+    )
+
+
 class Stream:
     """Lines 1 and 2 of the algorithm, and the two ways to feed the rest: a table, or a source."""
 
@@ -123,10 +130,9 @@ class Stream:
 
     def _wanted(self, group: int) -> np.ndarray:
         """Count the points that a group's buffers lack, by class."""
-        sides = {POINTWISE: [0, 0], PUBLISHED: [1, 0]}.get(self.state.mode, [1, 1])
-        return np.maximum(
-            np.multiply(sides, self.state.buffers.shape[2]) - self.state.pushed[group], 0
-        )
+        size, pushed = self.state.buffers.shape[2], self.state.pushed[group]
+        wanted = {POINTWISE: [0, 0], PUBLISHED: [size - pushed.sum(), 0]}
+        return np.maximum(wanted.get(self.state.mode, size - pushed), 0)
 
     def feed_source(self, draw: Callable[[Any], tuple[np.ndarray, int]], n: int) -> None:
         """Take `n` steps on points from ``draw(group)``, which gives the row and 0 or 1."""
@@ -138,13 +144,15 @@ class Stream:
                 _steps.push(state, code, (x - self.centre) / self.scale, positive)
                 waited = 0 if wanted[positive] or state.mode == PUBLISHED else waited + 1
                 if waited >= PATIENCE:
-                    raise ValueError(
-                        f"draw({group!r}) gave no {'negative' if positive else 'positive'} point "
-                        f"in {PATIENCE:,} draws. Ranking needs both classes from every group."
-                    )
+                    raise _one_class(group, positive, waited)
         for _ in progress(range(n), "steps"):  # 3
-            x, positive = draw(self.groups[state.clock[GROUP]])  # 5
+            code = state.clock[GROUP]
+            x, positive = draw(self.groups[code])  # 5
             _steps.advance(state, (x - self.centre) / self.scale, positive)
+            # The published buffer fills with any class, so a missing one shows only here.
+            pushed = state.pushed[code]
+            if state.mode == PUBLISHED and not pushed[1 - positive] and pushed[positive] >= 1000:
+                raise _one_class(self.groups[code], positive, pushed[positive])
 
     def feed_table(
         self, X: Matrix, positive: np.ndarray, codes: np.ndarray, n: int, rng: Any

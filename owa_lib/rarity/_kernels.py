@@ -43,6 +43,18 @@ def _kernel(kind: int, squared: float) -> float:
     return height if squared < EDGE else 0.0
 
 
+@njit(inline="always")
+def _add_row(kind: int, row: tuple) -> float:
+    """Add one reference row's kernels to a stripe's sums, and return that row's own sum."""
+    squared, stop, inverse, weights, weight, sums = row
+    total = 0.0
+    for i in range(stop):
+        value = _kernel(kind, squared[i] * inverse)
+        sums[i] += weight * value
+        total += weights[i] * value
+    return total
+
+
 @njit(nogil=True, cache=True)
 def _lift(X: np.ndarray, left: bool) -> np.ndarray:
     """Append two columns, so that (a, |a|², 1) · (−2b, 1, |b|²) is the squared distance."""
@@ -95,12 +107,16 @@ def _accumulate(
                 spoilt += squared[i] < limit
             if spoilt:
                 _repair(squared, A, B[j], limit)
-            total, weight = 0.0, weights_b[j]
-            for i in range(stop):
-                value = _kernel(kind, squared[i] * inverse)
-                sums_a[i] += weight * value
-                total += weights_a[i] * value
-            sums_b[j] += total
+            row = (squared, stop, inverse, weights_a, weights_b[j], sums_a)
+            # A constant kind leaves no branch in the inner loop, which can then use SIMD.
+            if kind == DISTANCE:
+                sums_b[j] += _add_row(DISTANCE, row)
+            elif kind == PARZEN:
+                sums_b[j] += _add_row(PARZEN, row)
+            elif kind == TRIANGLE:
+                sums_b[j] += _add_row(TRIANGLE, row)
+            else:
+                sums_b[j] += _add_row(NORMAL, row)
 
 
 @njit(nogil=True, cache=True)

@@ -121,7 +121,7 @@ def sweep(
     seed = draw_seed(random_state)
     options = DensityOptions(kernel, bandwidth, standardize, max_reference, seed)
     trials = Trials(estimator, X, y, paper_grid() if shapes is None else shapes, ordering, options)
-    if cv is None:
+    if cv is None and groups is None:
         halves = StratifiedShuffleSplit if trials.classifier else ShuffleSplit
         cv = halves(100, test_size=0.5, random_state=seed)
     splits = trials.splits(cv, groups, seed)

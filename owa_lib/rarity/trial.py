@@ -78,9 +78,9 @@ class Trials:
 
     def splits(self, cv: Any, groups: Any, random_state: Any) -> list[tuple[Any, Any]]:
         """List the splits. A number of folds is shuffled, since tables often come sorted."""
+        if groups is not None and not hasattr(cv, "split"):
+            raise ValueError("groups needs a splitter that uses them as cv, like GroupKFold.")
         if isinstance(cv, Integral):
-            if groups is not None:
-                raise ValueError("groups needs a splitter that uses them as cv, like GroupKFold.")
             folds = StratifiedKFold if self.classifier else KFold
             cv = folds(cv, shuffle=True, random_state=random_state)
         rows = np.arange(len(self.y))

@@ -1,0 +1,34 @@
+"""Settings and data for every test."""
+
+import os
+
+import matplotlib.pyplot as plt
+import pytest
+from hypothesis import settings
+
+from owa_lib import datasets
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+plt.switch_backend("agg")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def uci():
+    """Load a UCI set. Without its files the test is skipped, or fails where they are promised."""
+
+    def load(name):
+        try:
+            return datasets.fetch(name, download=False)
+        except FileNotFoundError:
+            if os.environ.get("OWA_RESULTS") == "strict":
+                raise
+            pytest.skip("needs the UCI files: make data")
+
+    return load

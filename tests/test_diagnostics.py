@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import ndtr
+from scipy.stats import binomtest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from owa_lib import OWAClassifier, OWASearchCV, audit, datasets, density_scores, rare_features
+
+X, y, minority = datasets.make_rare_clusters(800, random_state=0)
+MODEL = LogisticRegression().fit(X[:400], y[:400])
+
+
+def test_slices_match_a_count_by_hand():
+    groups = np.where(minority[400:], "far", "near")
+    report = audit(MODEL, X[400:], y[400:], reference=X[:400], sensitive_features=groups)
+    right = MODEL.predict(X[400:]) == y[400:]
+    bands = np.split(np.argsort(density_scores(X[400:], X[:400])), [20, 40, 100, 200])
+    slices = [right, *(right[rows] for rows in [*bands, groups == "far", groups == "near"])]
+    for row, hits in zip(report.itertuples(), slices, strict=True):
+        assert (row.n, row.score, row.too_small) == (len(hits), hits.mean(), len(hits) < 30)
+        assert_allclose(row.interval, binomtest(hits.sum(), row.n).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_intervals_cover_the_truth(regression):
+    rng, covered, line = np.random.default_rng(0), [], [[-1.0], [1.0]]
+    model = (LinearRegression() if regression else LogisticRegression()).fit(line, [-1, 1])
+    for _ in range(500):
+        table, noise = rng.normal(size=(600, 1)), rng.normal(size=600)
+        target = table[:, 0] + noise if regression else model.predict(table) * np.sign(noise + 1)
+        truth = 0.5 if regression else ndtr(1)
+        covered.append([low <= truth <= high for low, high in audit(model, table, target).interval])
+    assert 0.93 <= np.mean(covered) <= 0.98 and np.mean(covered, axis=0).min() > 0.91
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda m: m, OWAClassifier, lambda m: OWASearchCV(m, cv=2, random_state=0)]
+)
+def test_rarity_is_measured_on_what_the_last_step_sees(wrap):
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "town": np.where(y, "p", "q")[::-1]})
+    front = make_column_transformer(("passthrough", ["a", "b"]), (OneHotEncoder(), ["town"]))
+    model = wrap(make_pipeline(front, LogisticRegression())).fit(frame, y)
+    rarest = np.argsort(density_scores(pd.get_dummies(frame)))[:40]
+    assert audit(model, frame, y)["score"][1] == (model.predict(frame) == y)[rarest].mean()
+    features = rare_features(frame, model=model, rare=0.05)
+    assert set(features["feature"][:2]) == {"passthrough__a", "passthrough__b"}
+    assert features["share"].sum() == pytest.approx(1)
+    row = features.set_index("feature").loc["passthrough__a"]
+    assert_allclose(row[["rare_mean", "rare_std"]], [X[rarest, 0].mean(), X[rarest, 0].std()])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bands": [0.5, 0.1]}, "bands"),
+        ({"confidence": 95}, "confidence"),
+        ({"y": np.where(y, "a", "b")}, "none of the model's classes"),
+        ({"sensitive_features": X[:, 0]}, "continuous"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        audit(MODEL, X, **{"y": y, **options})
