@@ -18,7 +18,7 @@ test: $(READY) ## Run the unit tests, the docstrings' examples and every chapter
 	OWA_RESULTS=$${OWA_RESULTS:-check} $(BIN)/pytest
 
 lab: try-data ## Open the chapters as notebooks in JupyterLab
-	$(BIN)/jupyter lab book
+	TQDM_DISABLE= $(BIN)/jupyter lab book
 
 lint: $(READY) ## Run ruff on the code, the tests and the chapters, and mypy on the library
 	$(BIN)/ruff check .

@@ -40,9 +40,8 @@ sphinx:
     html_css_files: [book.css]
     html_theme_options:
       navbar_persistent: []  # else phones get no chapter menu
-      repository_url: ""
-      launch_buttons: {}
       use_download_button: false  # each chapter links its executed notebook instead
+    myst_heading_anchors: 3
     bibtex_reference_style: author_year
     default_role: py:obj
     nb_eval_name_regex: ".*"

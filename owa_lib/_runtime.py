@@ -1,7 +1,7 @@
 """Threads, jobs and progress bars."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -43,7 +43,7 @@ def progress(items: Iterable | None, label: str, total: int | None = None) -> tq
     return tqdm(items, desc=label, total=total, delay=3, leave=False, disable=quiet)
 
 
-def map_threads(function: Callable, items: Sequence, label: str) -> Iterator:
+def map_threads(function: Callable, items: Sequence, label: str) -> Generator:
     """Map in order on as many threads as BLAS may use, so that joblib's limits hold here too."""
     with serial_blas() as threads:
         if threads == 1 or len(items) <= 2:

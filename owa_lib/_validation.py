@@ -1,8 +1,9 @@
 """Checks on what users pass in. Each error names the argument and the remedy."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,25 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 Matrix = Any  # a 2-D float64 ndarray, or a float64 CSR array in canonical form
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def unchanged_on_error(fit: Callable[P, R]) -> Callable[P, R]:
+    """Let a `fit` that refuses its input leave the estimator as it was, fitted or not."""
+
+    @wraps(fit)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        state = vars(args[0])
+        before = dict(state)
+        try:
+            return fit(*args, **kwargs)
+        except ValueError:
+            state.clear()
+            state.update(before)
+            raise
+
+    return guarded
 
 
 def check_number(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._validation import check_aligned, check_number, check_vector, check_weights
-from .shapes import Shape
+from .shapes import Identity, Shape
 
 
 def owa_weights(n: int, phi: Shape) -> np.ndarray:
@@ -61,6 +61,8 @@ def tied_blocks(scores: np.ndarray) -> np.ndarray:
 
 def share_among_ties(blocks: np.ndarray, phi: Shape) -> np.ndarray:
     """Give each row the mean weight of its block's ranks, scaled to a mean of 1."""
+    if isinstance(phi, Identity):  # exactly: even rounding error can change which way trees split
+        return np.ones(len(blocks))
     sizes = np.bincount(blocks)
     totals = np.add.reduceat(owa_weights(len(blocks), phi), np.cumsum(sizes) - sizes)
     return (totals * len(blocks) / sizes)[blocks]

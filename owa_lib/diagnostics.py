@@ -141,7 +141,7 @@ def audit(
     spread = (y - y.mean()) ** 2 / variance if variance else scores
     z = ndtri((1 + confidence) / 2)
 
-    def describe(kind: str, name: str, rows: np.ndarray) -> tuple:
+    def describe(kind: str, name: str, rows: Any) -> tuple:
         n, score = int(rows.sum()), scores[rows].mean()
         interval = _bonett(1 - scores, rows, spread, z) if variance else _wilson(score, n, z)
         return name, n, score, interval, n < min_count, kind

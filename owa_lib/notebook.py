@@ -25,7 +25,7 @@ BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK, GREY = COLOURS
 
 def setup() -> None:
     """Give the page the book's figure style, and keep progress bars off it."""
-    os.environ["TQDM_DISABLE"] = "1"
+    os.environ.setdefault("TQDM_DISABLE", "1")
     plt.figure()  # starts the inline backend, which would otherwise reset the format below
     plt.close()
     set_matplotlib_formats("retina")
@@ -74,7 +74,7 @@ def table(frame: pd.DataFrame | pd.Series, digits: int = 3, index: bool = True) 
     html = frame.to_html(
         float_format=lambda value: num(value, f".{digits}f"), index=index, border=0, na_rep="–"
     )
-    return HTML(f'<div class="owa-table" tabindex="0">{html}</div>')
+    return HTML(f'<div class="owa-table tex2jax_ignore mathjax_ignore" tabindex="0">{html}</div>')
 
 
 def note(text: str) -> None:
@@ -210,8 +210,8 @@ def recorded(
         note(
             f"Computed afresh, and within {atol:g} of the book's record."
             if live is None
-            else f"This experiment is slow, so the page draws its record. {len(chosen)} of its "
-            f"{len(parts)} parts ran again just now and agree to within {atol:g}. "
+            else f"This experiment is slow, so the page draws its record. A fresh run of "
+            f"{len(chosen)} of its {len(parts)} parts agrees with that to within {atol:g}. "
             "To rerun all of it: make results"
         )
     return fresh if live is None else record

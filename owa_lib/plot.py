@@ -82,7 +82,9 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) -
             ax.contourf(xx, yy, region, [0.5, 1.5], colors=[colour], alpha=0.12)
         if k and region.any() and not region.all():
             ax.contour(xx, yy, region, [0.5], colors="black", linewidths=1)
-        style = dict(s=14, marker=MARKERS[k % len(MARKERS)], alpha=0.7, linewidths=0)
+        style: dict[str, Any] = dict(
+            s=14, marker=MARKERS[k % len(MARKERS)], alpha=0.7, linewidths=0
+        )
         ax.scatter(*points[y == label].T, color=colour, label=_text(label), **style)
     ax.legend(title="class", loc="upper left")
     return ax
@@ -114,7 +116,8 @@ def rarity(X: Any, scores: Any, *, ax: "Axes | None" = None) -> "Axes":
     scores = check_vector(scores, "scores")
     points, ax = _plane(X, ax)
     order = np.argsort(-scores)
-    dots = ax.scatter(*points[order].T, c=scores[order], s=14, cmap="viridis", linewidths=0)
+    x1, x2 = points[order].T
+    dots = ax.scatter(x1, x2, c=scores[order], s=14, cmap="viridis", linewidths=0)
     ax.figure.colorbar(dots, ax=ax, label="density (low is rare)")
     return ax
 
@@ -165,7 +168,7 @@ def pareto_front(results: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     ]:
         if len(rows):
             dy, dx = (rows[f"{c}_std"] / np.sqrt(rows["n_splits"]) for c in ("rare", "overall"))
-            bars = dict(elinewidth=0.7, ecolor=colour + "66", markersize=5)
+            bars: dict[str, Any] = dict(elinewidth=0.7, ecolor=colour + "66", markersize=5)
             ax.errorbar(
                 rows["overall"], rows["rare"], dy, dx, style, color=colour, label=label, **bars
             )
@@ -291,7 +294,8 @@ def fairness_front(front: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     """
     runs, ax = front.groupby("fairness")[["overall_auc", "worst_auc"]], _axes(ax)
     means, errors = runs.mean(), runs.sem().fillna(0).to_numpy()
-    ax.errorbar(*means.to_numpy().T, *errors.T[::-1], "o-", color=COLOURS[0], elinewidth=0.7)
+    (overall, worst), (dx, dy) = means.to_numpy().T, errors.T
+    ax.errorbar(overall, worst, dy, dx, "o-", color=COLOURS[0], elinewidth=0.7)
     ax.margins(0.15)
     ends_first = means.iloc[[0, -1, *range(1, len(means) - 1)]]
     _label_points(ax, ends_first.to_numpy(), [f"{value:g}" for value in ends_first.index])

@@ -65,6 +65,10 @@ def test_ties_get_the_mean_weight_over_all_ways_to_break_them(v, phi):
     assert_allclose(owa.rank_weights(v, phi), expected, atol=1e-12)
 
 
+def test_identity_weights_are_exactly_one():
+    assert (owa.rank_weights(np.arange(107), Identity()) == 1).all()
+
+
 def test_rounding_breaks_no_tie_and_tiny_scores_stay_apart():
     weights = owa.rank_weights([0.1 + 0.2, 0.3, 1e-200, 2e-200], Power(0.5))
     assert weights[0] == weights[1] < weights[3] < weights[2]

@@ -221,6 +221,14 @@ def test_bad_tables_are_named(model, given, message):
         fit(model, **given)
 
 
+@each(EVERY)
+def test_a_refused_refit_keeps_the_model(model):
+    fitted = fit(model, FRAME)
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.fit(FRAME[["a", "b"]].assign(b=np.nan), y, **extra(model))
+    assert_same(model, fitted, FRAME)
+
+
 @each(CLASSIFIERS)
 def test_one_class_is_refused(model):
     with pytest.raises(ValueError, match="one class"):

@@ -112,7 +112,7 @@ class GaussianGroups:
     def optimum(
         self, radius: float | None = None, *, as_published: bool = False
     ) -> tuple[np.ndarray, float]:
-        """Return the θ, of norm at most `radius`, with the least worst-group risk, and that risk."""
+        """Return the θ within `radius` of 0 whose worst group's risk is least, and that risk."""
         risks = partial(self.risks, as_published=as_published)
         limits = [{"type": "ineq", "fun": lambda v: v[-1] - risks(v[:-1])}]
         if radius is not None:

@@ -78,72 +78,75 @@ def cell_risk(state: State, scores: np.ndarray, cell: int) -> float:
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _bracket(state: State, scores: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
-    """Bound every cell's risk from histograms, in linear time.
+def _narrow(state: State, scores: np.ndarray, rivals: np.ndarray, bins: int) -> np.ndarray:
+    """Keep those of the rival cells that histograms of the scores cannot rule out as the worst.
 
     Two scores in different bins give their hinge exactly, from the bins' counts and sums. Only
-    pairs that share a bin are in doubt, each by less than its width.
+    pairs that share a bin are in doubt, on average by at most a quarter of its width.
     """
-    blocks = len(state.starts) - 1
-    bins = 16 + int(4 * np.sqrt(len(scores) / blocks))
-    reach = 0.0
+    least = most = scores[0]
     for i in range(len(scores)):
-        reach = max(reach, abs(scores[i] - scores[0]))
-    origin, width = scores[0] - reach, (2 * reach + 1) / (bins - 1)
-    counts, sums = np.zeros((blocks, bins)), np.zeros((blocks, bins))
-    for block in range(blocks):
-        shift, rate = (1 - block % 2) - origin, 1 / width  # a negative carries the margin of 1
-        part = scores[state.starts[block] : state.starts[block + 1]]
-        for i in range(len(part)):
-            place = (part[i] + shift) * rate
-            k = min(np.uint32(np.int32(place)), np.uint32(bins - 1))
-            counts[block, k] += 1
-            sums[block, k] += place
-    for cell in range(len(low)):
+        least, most = min(least, scores[i]), max(most, scores[i])
+    width = (most - least + 1) / (bins - 1)
+    tally = np.zeros((len(state.starts) - 1, bins, 2))  # the count and the sum of each bin
+    tallied = np.zeros(len(tally), dtype=np.bool_)
+    bounds, floor = np.empty((len(rivals), 2)), -1.0
+    for r, cell in enumerate(rivals):
         p, m = 2 * state.cells[cell, 0] + 1, 2 * state.cells[cell, 1]
+        for block in (p, m):
+            if not tallied[block]:
+                shift = (block == m) - least  # a negative carries the margin of 1
+                # Unsigned indices spare the check for negative ones.
+                for i in range(np.uint64(state.starts[block]), np.uint64(state.starts[block + 1])):
+                    place = (scores[i] + shift) / width
+                    slot = min(np.uint32(np.int32(place)), np.uint32(bins - 1))
+                    tally[block, slot, 0] += 1
+                    tally[block, slot, 1] += place
+                tallied[block] = True
         sure = doubt = below = below_sum = 0.0
         for k in range(bins):
-            shared = below_sum * counts[m, k]
-            sure += below * sums[m, k] - shared
-            sure += max(sums[m, k] * counts[p, k] - sums[p, k] * counts[m, k], 0.0)
-            doubt += counts[p, k] * counts[m, k] / 4
-            below += counts[p, k]
-            below_sum += sums[p, k]
+            plus, plus_sum = tally[p, k, 0], tally[p, k, 1]
+            minus, minus_sum = tally[m, k, 0], tally[m, k, 1]
+            sure += below * minus_sum - below_sum * minus
+            sure += max(plus * minus_sum - plus_sum * minus, 0.0)
+            doubt += plus * minus / 4
+            below += plus
+            below_sum += plus_sum
         q = state.pair_shares[cell]
         each = q * width / (below * (state.starts[m + 1] - state.starts[m]))
-        low[cell] = 1 - q + each * sure
-        high[cell] = low[cell] + each * doubt
+        bounds[r, 0], bounds[r, 1] = 1 - q + each * sure, 1 - q + each * (sure + doubt)
+        floor = max(floor, bounds[r, 0])
+    if floor == bounds[:, 1].max() == 0:  # every pair is ranked with room to spare
+        return rivals[:1]
+    return rivals[bounds[:, 1] >= floor - 1e-9]
 
 
 @njit(nogil=True, cache=True)
 def _worst_cell(state: State, theta: np.ndarray) -> int:
     """Find the cell of highest validation risk; ties go to the first."""
-    n = len(state.cells)
     scores = validation_scores(state.validation, theta, state.starts[-1])
-    low, high = np.zeros(n), np.full(n, np.inf)
-    if state.mode != POINTWISE:
-        _bracket(state, scores, low, high)
-    floor = low.max() - 1e-9
-    rivals = 0
-    for cell in range(n):
-        rivals += high[cell] >= floor
-    worst, worst_risk = 0, -np.inf
-    for cell in range(n):
-        if high[cell] >= floor:
-            known = rivals == 1 or high[cell] == low[cell]
-            risk = low[cell] if known else cell_risk(state, scores, cell)
-            if risk > worst_risk + 1e-12:
-                worst, worst_risk = cell, risk
+    rivals = np.arange(len(state.cells))
+    bins = 16 + int(4 * np.sqrt(len(scores) / len(state.starts)))
+    for finer in (1, 12):  # sorting is slow, so only very close rivals get that far
+        if len(rivals) > 1 and state.mode != POINTWISE:
+            rivals = _narrow(state, scores, rivals, finer * bins)
+    if len(rivals) == 1:
+        return rivals[0]
+    worst, worst_risk = rivals[0], -np.inf
+    for cell in rivals:
+        risk = cell_risk(state, scores, int(cell))
+        if risk > worst_risk + 1e-12:
+            worst, worst_risk = cell, risk
     return worst
 
 
 @njit(nogil=True, cache=True)
-def choose(state: State) -> None:
+def choose(state: State, moved: bool) -> None:
     """Set the cell of the next step, and the group to draw from."""
-    width, cell = state.buffers.shape[-1] + 1, 0
+    width, cell = state.buffers.shape[-1] + 1, state.clock[CELL]
     if len(state.chances):
         cell = np.searchsorted(state.chances, _uniform(state.seed, 2 * state.clock[STEP]), "right")
-    elif len(state.cells) > 1:
+    elif moved and len(state.cells) > 1:
         cell = _worst_cell(state, state.track[:width])  # 4: the worst group under θ
     state.clock[CELL] = cell
     state.clock[GROUP] = state.cells[cell, int(state.track[2 * width + cell]) % 2]  # in turn
@@ -215,7 +218,7 @@ def advance(state: State, x: np.ndarray, positive: int) -> None:
     if clock[STEP] % clock[STRIDE] == 0:
         for k in range(len(state.track)):
             state.history[clock[STEP] // clock[STRIDE] - 1, k] = state.track[k]
-    choose(state)
+    choose(state, bool(gradient.any()))
 
 
 @njit(nogil=True, cache=True)

@@ -78,7 +78,7 @@ class Solver:
         self.precondition = _preconditioner(self.Z, pairs, alpha)
         self.theta = np.zeros(Z.shape[1])
         self.anchor = np.full(guarded.sum(), 1 / guarded.sum())
-        self.width = 1.0
+        self.width = self.softness = 1.0  # of the hinge's corner, and of the max
         self.steps: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
 
     def _blend(self, risks: np.ndarray, worst: float, theta: np.ndarray) -> float:

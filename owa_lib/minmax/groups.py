@@ -67,7 +67,7 @@ def groups_for_fit(sensitive_features: Any, n: int) -> tuple[list, np.ndarray]:
         return encode_groups(sensitive_features)
     warnings.warn(
         "fit got no sensitive_features, so all rows form one group and none is protected.",
-        stacklevel=3,
+        stacklevel=4,
     )
     return ["all"], np.zeros(n, dtype=np.intp)
 

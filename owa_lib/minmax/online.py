@@ -12,25 +12,37 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._scaling import entries
-from .._validation import Matrix, check_features, check_number, check_target
+from .._validation import Matrix, check_features, check_number, check_target, unchanged_on_error
 from ._steps import PAIRWISE, POINTWISE, PUBLISHED, STEP
 from .groups import check_triple, encode_groups, groups_for_fit
 from .linear import BinaryLinearModel, LinearRanker, best_threshold
 from .stream import Stream
 
-MAX_HELD_OUT = 1000  # rows of one group and class; every step scores them all
+VALIDATION_ROWS = 2000  # for each group; every step scores them all
 
 
-def _hold_out(blocks: np.ndarray, rng: Any) -> np.ndarray:
-    """Mark a third of each block, and always leave it a row to train on."""
-    rank = pd.Series(rng.permutation(len(blocks))).groupby(blocks).rank().to_numpy()
-    sizes = np.bincount(blocks)
-    return rank <= np.minimum((sizes + 1) // 3, MAX_HELD_OUT)[blocks]
+def _split(positive: np.ndarray, codes: np.ndarray, by_class: bool, rng: Any) -> tuple[Any, Any]:
+    """Mark the validation rows and the training rows. A small group's rows serve as both.
+
+    Split in two, its few validation rows could stay the worst whatever is learnt from the others,
+    and would then claim every step. Only a risk that ignores base rates may be split `by_class`.
+    """
+    strata = 2 * codes + positive if by_class else codes
+    size = VALIDATION_ROWS // 2 if by_class else VALIDATION_ROWS
+    held = pd.Series(rng.permutation(len(strata))).groupby(strata).rank().to_numpy() <= size
+    return held, ~held | (np.bincount(strata) < 3 * size)[strata]
 
 
 def _fingerprint(validation: tuple) -> str:
     X, positive, codes = validation
     return joblib.hash([X.shape, np.ascontiguousarray(entries(X)[0]), 2 * codes + positive])
+
+
+def _plain(x: Any, names: list) -> Any:
+    """Take a point out of a sparse row, or out of pandas in the order of the features."""
+    if isinstance(x, pd.Series | pd.DataFrame):
+        return (x if not names or x.keys().tolist() == names else x[names]).to_numpy()
+    return x.toarray() if sparse.issparse(x) else x
 
 
 class _OnlineModel(BinaryLinearModel):
@@ -81,6 +93,7 @@ class _OnlineModel(BinaryLinearModel):
         codes = np.array([groups.index(group) for group in found])[codes]
         return check_features(self, X, reset=False), y == self.classes_[1], codes
 
+    @unchanged_on_error
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, validation: Any = None) -> Self:
         """Start afresh, and take `n_steps` steps on rows drawn from a table.
 
@@ -89,8 +102,8 @@ class _OnlineModel(BinaryLinearModel):
         X, y, sensitive_features
             As in `MinMaxRanker.fit`.
         validation : tuple (X, y, sensitive_features), optional
-            The rows that tell which group is worst. By default a third of each group and class is
-            split off, up to 1,000 rows of each.
+            The rows that tell which group is worst. By default up to 2,000 of each group are split
+            off. A group or class too small to spare them goes on training on them too.
 
         Returns
         -------
@@ -100,11 +113,9 @@ class _OnlineModel(BinaryLinearModel):
         groups, codes = groups_for_fit(sensitive_features, len(positive))
         rng, sizes = check_random_state(self.random_state), np.bincount(codes)
         if validation is None:
-            held = _hold_out(2 * codes + positive, rng)
-            if not held.any():
-                raise ValueError("There are too few samples to split validation rows off.")
+            held, kept = _split(positive, codes, self._mode() == PAIRWISE, rng)
             validation = X[held], positive[held], codes[held]
-            X, positive, codes = X[~held], positive[~held], codes[~held]
+            X, positive, codes = X[kept], positive[kept], codes[kept]
         else:
             validation = self._check_validation(validation, groups)
         self._start(validation, groups, sizes, rng)
@@ -123,12 +134,10 @@ class _OnlineModel(BinaryLinearModel):
             point = draw(group)
             try:
                 x, y = point
-                if isinstance(x, pd.Series | pd.DataFrame) and names:
-                    x = x[names]
-                x = np.asarray(x.toarray() if sparse.issparse(x) else x, dtype=float)
+                x = np.asarray(x if isinstance(x, np.ndarray) else _plain(x, names), dtype=float)
                 if x.shape not in ((d,), (1, d)):
                     raise ValueError(f"x has shape {x.shape}")
-                if not np.isfinite(x).all():
+                if np.count_nonzero(np.isfinite(x)) < d:
                     raise ValueError("x has NaN or infinity")
                 if y not in labels:
                     raise ValueError(f"y is {y!r}")

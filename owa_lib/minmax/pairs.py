@@ -48,26 +48,26 @@ class Hinge:
     def __init__(self, pairs: Pairs, scores: np.ndarray):
         self.pairs, self.n = pairs, len(scores)
         scores = scores - scores[0] if abs(scores[0]) > 1e3 else scores  # keep an offset's digits
-        self.plus_rows, *self.plus = pairs.sort(scores, 0)
-        self.minus_rows, minus, labels = pairs.sort(scores, 1)
-        self.minus = [minus + 1, labels]
+        self.plus_rows, plus, plus_labels = pairs.sort(scores, 0)
+        self.minus_rows, minus, minus_labels = pairs.sort(scores, 1)
+        self.lists = minus + 1, minus_labels, plus, plus_labels  # the upper and the lower scores
+        self.bounds = pairs.bounds[:, ::-1].copy()
 
     def risks(self, width: float = 0.0) -> np.ndarray:
         """Return each cell's mean loss, with the hinge's corner rounded over `width`."""
-        bounds = self.pairs.bounds[:, ::-1].copy()
-        sums = sum_hinges(*self.minus, *self.plus, bounds, self.pairs.k, width)
+        sums = sum_hinges(*self.lists, self.bounds, self.pairs.k, width)
         return np.maximum(self.pairs.mean(sums.swapaxes(1, 2)), 0)
 
     def gradient(self, weights: np.ndarray, width: float = 0.0) -> np.ndarray:
         """Differentiate the sum of weights × `risks` in each row's score."""
         pairs, gradient = self.pairs, np.empty(self.n)
         each = (weights / np.maximum(pairs.counts, 1)).reshape(-1, pairs.k, pairs.k)
-        gradient[self.minus_rows] = hinge_slopes(
-            *self.minus, *self.plus, pairs.bounds[:, ::-1].copy(), each.swapaxes(1, 2).copy(), width
-        )
+        by_minus = each.swapaxes(1, 2).copy()
+        gradient[self.minus_rows] = hinge_slopes(*self.lists, self.bounds, by_minus, width)
         # Seen in a mirror, the positives are the upper scores.
-        mirrored = [a for s, labels in (self.plus, self.minus) for a in (-s[::-1], labels[::-1])]
-        mirrored = [np.ascontiguousarray(a) for a in mirrored]
+        minus, minus_labels, plus, plus_labels = (a[::-1].copy() for a in self.lists)
         bounds = pairs.bounds[-1] - pairs.bounds[::-1]
-        gradient[self.plus_rows[::-1]] = -hinge_slopes(*mirrored, bounds, each[::-1].copy(), width)
+        gradient[self.plus_rows[::-1]] = -hinge_slopes(
+            -plus, plus_labels, -minus, minus_labels, bounds, each[::-1].copy(), width
+        )
         return gradient

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import serial_blas
 from .._scaling import unit_variance
-from .._validation import check_number
+from .._validation import check_number, unchanged_on_error
 from .certified import Solver
 from .groups import MAX_GROUPS, by_cell, check_pairs, check_triple, groups_for_fit, name_cells
 from .linear import LinearRanker, best_threshold
@@ -36,7 +36,8 @@ class MinMaxRanker(LinearRanker):
     alpha : float, default=1e-3
         Strength of the penalty; above 0.
     tol : float, default=1e-4
-        Stop once the objective is proved to be within this of the optimum.
+        Stop once the objective is proved to be within this of the optimum. Lower it to pin down
+        what the objective hardly sees, such as the cells across groups under ``pairs="within"``.
     min_count : int, default=10
         A cell with fewer rows on either side would make the max fit noise. It stays in the pooled
         term and leaves the max, with a warning.
@@ -91,6 +92,7 @@ class MinMaxRanker(LinearRanker):
         self.standardize = standardize
         self.max_iter = max_iter
 
+    @unchanged_on_error
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
         """Solve for the score.
 
@@ -122,7 +124,7 @@ class MinMaxRanker(LinearRanker):
             warnings.warn(
                 f"These cells have under min_count={self.min_count} rows on a side, so they are "
                 f"left out of the max: {name_cells(~guarded, groups)}.",
-                stacklevel=4,
+                stacklevel=5,
             )
         return guarded
 
@@ -156,7 +158,7 @@ class MinMaxRanker(LinearRanker):
                     f"Stopped at a gap of {self.gap_:.2g}, above tol={self.tol:g}. Raise max_iter "
                     "or alpha, or keep standardize=True.",
                     ConvergenceWarning,
-                    stacklevel=3,
+                    stacklevel=4,
                 )
             yield self
 

@@ -17,6 +17,7 @@ from .._validation import (
     check_features,
     check_number,
     check_target,
+    unchanged_on_error,
 )
 from .groups import by_cell, groups_for_fit
 from .linear import LinearModel
@@ -48,7 +49,7 @@ def _minimax(A: np.ndarray, b: np.ndarray, tol: float) -> tuple[np.ndarray, floa
     def losses(x: np.ndarray) -> np.ndarray:
         return np.sum((A @ x - b) ** 2, axis=1)
 
-    def barrier(x: np.ndarray, top: float) -> float:
+    def barrier(x: np.ndarray, top: Any) -> float:
         room = top - losses(x)
         return top / mu - np.log(room).sum() if room.min() > 0 else np.inf
 
@@ -64,7 +65,7 @@ def _minimax(A: np.ndarray, b: np.ndarray, tol: float) -> tuple[np.ndarray, floa
         if decrement > 1e-4:
             while barrier(x + t * step[:d], top + t * step[d]) > value - t * decrement / 4:
                 t /= 2
-            x, top = x + t * step[:d], top + t * step[d]
+            x, top = x + t * step[:d], float(top + t * step[d])
             continue
         # The max is at least any mix of the losses, and so at least that mix's own minimum.
         best_for_mix = x - np.linalg.solve(curvature, gradient[:d] / 2)
@@ -110,6 +111,7 @@ class MinMaxRegressor(RegressorMixin, LinearModel):
         self.loss = loss
         self.tol = tol
 
+    @unchanged_on_error
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
         """Solve for the coefficients. The arguments are those of `MinMaxRanker.fit`."""
         check_choice(self.loss, "loss", ["mse", "norm"])
@@ -146,7 +148,7 @@ class MinMaxRegressor(RegressorMixin, LinearModel):
         self.gap_ = max(self.objective_ - float(bound), 0.0)
         if self.gap_ > self.tol * self.objective_ and not exact:
             message = f"Stopped at a gap of {self.gap_:.2g}, short of tol={self.tol:g}. Raise tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -89,7 +89,7 @@ class Stream:
         Z, self.centre, self.scale = unit_variance(X, standardize)
         if isinstance(step_size, str):
             step_size = radius / (_rms_gradient(Z, positive, mode) * np.sqrt(n_steps))
-        used, set_sizes = np.ones(len(codes), dtype=bool), np.ones(g)
+        used = np.ones(len(codes), dtype=bool)
         if mode == PUBLISHED:  # a group's rows go to S and S′ by turns; only (+, −) pairs vary
             first = pd.Series(codes).groupby(codes).cumcount().to_numpy() % 2 == 0
             used = first == positive
@@ -121,12 +121,12 @@ class Stream:
             history=np.zeros((CHECKPOINTS, 2 * (d + 1) + len(cells))),
             clock=np.array([0, 0, 0, 1]),
         )
-        _steps.choose(self.state)
+        _steps.choose(self.state, True)
 
     def __setstate__(self, saved: dict) -> None:
         # A pickle may come back read-only, as it does from joblib's memory maps.
         fields = (np.array(f) if isinstance(f, np.ndarray) else f for f in saved["state"])
-        self.__dict__.update(saved, state=State(*fields))
+        self.__dict__.update(saved, state=State._make(fields))
 
     def _wanted(self, group: int) -> np.ndarray:
         """Count the points that a group's buffers lack, by class."""
@@ -145,14 +145,14 @@ class Stream:
                 waited = 0 if wanted[positive] or state.mode == PUBLISHED else waited + 1
                 if waited >= PATIENCE:
                     raise _one_class(group, positive, waited)
+        published, clock = state.mode == PUBLISHED, state.clock
         for _ in progress(range(n), "steps"):  # 3
-            code = state.clock[GROUP]
+            code = clock.item(GROUP)
             x, positive = draw(self.groups[code])  # 5
             _steps.advance(state, (x - self.centre) / self.scale, positive)
             # The published buffer fills with any class, so a missing one shows only here.
-            pushed = state.pushed[code]
-            if state.mode == PUBLISHED and not pushed[1 - positive] and pushed[positive] >= 1000:
-                raise _one_class(self.groups[code], positive, pushed[positive])
+            if published and (seen := state.pushed[code]).sum() == seen[positive] >= 1000:
+                raise _one_class(self.groups[code], positive, seen[positive])
 
     def feed_table(
         self, X: Matrix, positive: np.ndarray, codes: np.ndarray, n: int, rng: Any

@@ -1,6 +1,7 @@
 """Compiled sums of a function of distance over pairs of rows, a cache-sized tile at a time."""
 
 import math
+from contextlib import closing
 
 import numpy as np
 from numba import njit
@@ -171,7 +172,8 @@ def kernel_sums(
     sums = np.zeros(queries.shape[0])
     starts = range(0, len(sums), STRIPE)
     # Stripes are added in order, so the number of threads cannot change a single bit.
-    for k, (sums_a, sums_b) in enumerate(map_threads(stripe, starts, "density")):
-        sums[starts[k] : starts[k] + STRIPE] += sums_a
-        sums[: len(sums_b)] += sums_b
+    with closing(map_threads(stripe, starts, "density")) as stripes:
+        for start, (sums_a, sums_b) in zip(starts, stripes, strict=True):
+            sums[start : start + STRIPE] += sums_a
+            sums[: len(sums_b)] += sums_b
     return sums

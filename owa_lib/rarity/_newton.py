@@ -1,10 +1,14 @@
 """Binary L2 logistic regression under many sets of weights at once."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+
+from .._scaling import medians, shift
+from .._validation import Matrix
 
 MAX_PRODUCTS = 2e7  # numbers in the table of column products: 160 MB
 
@@ -22,24 +26,24 @@ def can_batch(model: Any, X: Any, n_classes: int) -> bool:
         and not model.dual
         and model.max_iter >= 100  # fewer is a wish to stop early
         and 0 < model.C < np.inf
-        and not sparse.issparse(X)
         and X.shape[1] <= 150
         and X.shape[0] * (X.shape[1] + 1) ** 2 / 2 <= MAX_PRODUCTS
     )
 
 
 def batched_logistic(
-    X: np.ndarray, positive: np.ndarray, weights: np.ndarray, C: float
+    X: Matrix, positive: np.ndarray, weights: np.ndarray, C: float
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return coefficients and an intercept for each row of `weights`; None if Newton fails."""
-    centre = X.mean(axis=0)
-    signed = np.vstack([(X - centre).T, np.ones(len(X))]) * np.where(positive, 1.0, -1.0)
-    d = len(signed)
+    centre, d = medians(X), X.shape[1] + 1
+    stack = partial(sparse.vstack, format="csr") if sparse.issparse(X) else np.vstack
+    signs = np.where(positive, 1.0, -1.0)[None]
+    signed = stack([shift(X, centre).T * signs, signs])
     ridge = np.append(np.full(d - 1, 1 / C), 0.0)
     # One matrix product with this table gives the upper triangle of every Hessian.
-    products = np.concatenate([signed[k] * signed[k:] for k in range(d)])
+    products = stack([signed[k : k + 1] * signed[k:] for k in range(d)])
     slots = np.zeros((d, d), dtype=np.intp)
-    slots[np.triu_indices(d)] = np.arange(len(products))
+    slots[np.triu_indices(d)] = np.arange(products.shape[0])
     slots = np.maximum(slots, slots.T)
 
     def evaluate(theta: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,6 +27,7 @@ from .._validation import (
     check_features,
     check_target,
     check_weights,
+    unchanged_on_error,
 )
 from ..shapes import PiecewiseLinear, Shape
 from .weights import Ordering, check_shape, rarity_weights
@@ -86,6 +87,7 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
         self.max_reference = max_reference
         self.random_state = random_state
 
+    @unchanged_on_error
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weight the rows by rarity, and fit the estimator.
 

@@ -11,7 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import map_jobs
-from .._validation import check_aligned, check_classes, check_number, check_target
+from .._validation import (
+    check_aligned,
+    check_classes,
+    check_number,
+    check_target,
+    unchanged_on_error,
+)
 from ..shapes import Identity, PiecewiseLinear, Shape, paper_grid
 from .density import DensityOptions
 from .estimators import OWAClassifier, OWARegressor, check_inputs, default_model, inner_has
@@ -185,6 +191,7 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
             }
         )
 
+    @unchanged_on_error
     def fit(self, X: Any, y: Any, rare_mask: Any = None, groups: Any = None) -> Self:
         """Choose the shape, and fit it on all rows.
 

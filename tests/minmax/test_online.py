@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.metrics import log_loss
 
 from owa_lib import ActiveSamplingClassifier, OnlineMinMaxRanker, datasets
 
@@ -130,6 +131,20 @@ def test_a_pickled_stream_goes_on_as_if_unbroken_and_does_not_grow(options):
     broken.fit_stream(draw, VALIDATION, n_steps=1000)
     assert broken.history_.equals(whole.history_) and broken.intercept_ == whole.intercept_
     assert len(pickle.dumps(whole)) < len(early) + 100 and len(whole.history_) <= 257
+
+
+def test_a_tiny_group_does_not_claim_every_step():
+    X, y, groups = datasets.GaussianGroups(np.full((2, 30), 0.3)).sample([5000, 30], 0)
+    model = OnlineMinMaxRanker(random_state=0).fit(X, y, groups)
+    assert model.history_["picks"].iloc[-1].min() > 500
+    assert model.score(X[groups == 0], y[groups == 0]) > 0.85  # the best possible is 0.88
+
+
+def test_split_off_rows_keep_each_group_s_base_rate_for_the_log_loss():
+    X, y, groups = datasets.GaussianGroups([[1.0]], base_rates=[0.1]).sample(30_000, 0)
+    model = ActiveSamplingClassifier(random_state=0).fit(X, y, groups)
+    expected = log_loss(y, model.predict_proba(X))
+    assert model.history_["risk"].iloc[-1, 0] == pytest.approx(expected, abs=0.04)
 
 
 def interrupt():

@@ -87,7 +87,7 @@ def test_a_pipeline_on_a_raw_frame_is_weighted_by_what_its_last_step_sees(
         (OWAClassifier(make_pipeline(StandardScaler(), KNeighborsClassifier())), "sample_weight"),
         (OWAClassifier(Ridge()), "OWARegressor"),
         (OWAClassifier(phi=lambda t: 1 - t), "phi"),
-        (OWAClassifier(phi=PiecewiseLinear(50, 0.02), ordering=lambda X, y: ~y), r"leave class \[False\] with nothing"),
+        (OWAClassifier(phi=PiecewiseLinear(50, 0.02), ordering=lambda X, y: ~y), r"\[False\] with"),
     ],
 )
 def test_a_model_that_cannot_work_is_refused(model, message):

@@ -1,0 +1,40 @@
+"""Run the benchmarks, or the named parts of them, and write book/results/bench.json."""
+
+import json
+import os
+import platform
+import re
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from . import peers, scale, width
+
+PATH = Path(__file__).parents[2] / "book" / "results" / "bench.json"
+PARTS = {"peers": peers.measure, "scale": scale.measure, "width": width.measure}
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    packages = ["numpy", "scipy", "scikit-learn", "numba", "cvxpy"]
+    return {
+        "processor": named[1] if named else platform.machine(),
+        "cores": os.cpu_count(),
+        "system": f"{platform.system()}, Python {platform.python_version()}",
+        "packages": ", ".join(f"{name} {version(name)}" for name in packages),
+    }
+
+
+if __name__ == "__main__":
+    os.environ["TQDM_DISABLE"] = "1"
+    record = json.loads(PATH.read_text()) if PATH.exists() else {}
+    if record.get("machine") != machine():  # never mix the timings of two machines
+        record = {"machine": machine()}
+    for part in sys.argv[1:] or PARTS:
+        record[part] = []
+        for row in PARTS[part]():
+            row = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in row.items()}
+            print(*row.values(), sep=" | ", flush=True)
+            record[part].append(row)
+        PATH.write_text(json.dumps(record, indent=1) + "\n")

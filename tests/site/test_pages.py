@@ -1,0 +1,87 @@
+"""The built book, as a browser shows it from file://."""
+
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+HTML = Path(__file__).parents[2] / "_build" / "html"
+PAGES = sorted(HTML.glob("book/**/*.html"))
+SHOWN = "figure => [...figure.querySelectorAll('img')].filter(i => i.offsetWidth).map(i => i.src)"
+# What is left of the prose, once code and typeset mathematics are taken out.
+PROSE = """() => {
+    const article = document.querySelector('article').cloneNode(true);
+    article.querySelectorAll('pre, code, mjx-container, .owa-table').forEach(e => e.remove());
+    return article.textContent;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+
+
+@pytest.fixture
+def page(browser):
+    """A phone's window that fails the test on any error, or any request that leaves the site."""
+    page, faults = browser.new_page(viewport={"width": 375, "height": 740}), []
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.route("http*://**", lambda route: (faults.append(route.request.url), route.abort()))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def test_the_book_is_built_with_its_sliders():
+    assert sum('class="owa-sliders"' in path.read_text("utf-8") for path in PAGES) >= 5
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+def test_a_page_is_whole(page, path):
+    page.goto(path.as_uri())
+    page.evaluate("window.MathJax?.startup?.promise")
+    assert page.locator("mjx-merror, .math:not(:has(mjx-container))").count() == 0
+    prose = page.evaluate(PROSE)
+    assert [raw for raw in ["$$", "\\(", "{eval}", "{glue", ":::", "`"] if raw in prose] == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    # Sphinx falls back on the file's path where alt text is missing.
+    alts = page.eval_on_selector_all("article img", "images => images.map(i => i.alt)")
+    assert [alt for alt in alts if " " not in alt] == []
+
+    for link in set(page.eval_on_selector_all("a[href]", "links => links.map(a => a.href)")):
+        url = urlsplit(link)
+        if url.scheme == "file":
+            target = Path(url2pathname(url.path))
+            assert target.is_file(), link
+            assert not url.fragment or f'id="{unquote(url.fragment)}"' in target.read_text("utf-8")
+
+    for figure in page.locator(".owa-sliders").all():
+        for slider in figure.locator("input").all():
+            slider.press("Home")
+            first = figure.evaluate(SHOWN)
+            slider.press("End")
+            last = figure.evaluate(SHOWN)
+            assert len(first) == len(last) == 1 and first != last
+
+
+def test_search_finds_a_chapter(page):
+    page.goto((HTML / "search.html").as_uri() + "?q=Choquet")
+    page.locator("#search-results a[href*='links.html']").first.wait_for()
+
+
+def test_dark_mode_and_the_phone_menu_work(page):
+    page.emulate_media(color_scheme="dark")
+    page.goto((HTML / "index.html").as_uri())
+    page.wait_for_url("**/book/index.html")
+    assert page.get_attribute("html", "data-theme") == "dark"
+    page.locator("button.primary-toggle:visible").first.click()
+    page.locator("a[href='rare-inputs/kernels.html']:visible").first.click()
+    page.wait_for_url("**/kernels.html")
