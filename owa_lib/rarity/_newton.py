@@ -53,7 +53,7 @@ def batched_logistic(
         miss = np.where(margin > 0, tail, 1.0) / (1 + tail)
         return np.vecdot(w, loss) + theta**2 @ ridge / 2, miss
 
-    def solve(theta: np.ndarray, w: np.ndarray) -> np.ndarray:
+    def solve(theta: np.ndarray, w: np.ndarray, tol: float) -> np.ndarray:
         solved, active = np.empty_like(theta), np.arange(len(theta))
         value, miss = evaluate(theta, w)
         for _ in range(100):
@@ -63,8 +63,7 @@ def batched_logistic(
             triangles[:, slots.diagonal()] += ridge
             step = np.linalg.solve(triangles.take(slots, axis=1), gradient[..., None])[..., 0]
             decrement = np.vecdot(gradient, step)
-            # Convergence is quadratic, so one more full step from here reaches rounding error.
-            going = ~(np.abs(decrement) <= 1e-9 * value)
+            going = ~(np.abs(decrement) <= tol * value)
             solved[active] = theta - step
             if not going.any():
                 return solved
@@ -78,8 +77,9 @@ def batched_logistic(
         raise np.linalg.LinAlgError("Newton's method did not converge.")
 
     try:
-        start = solve(np.zeros((1, d)), weights.mean(axis=0, keepdims=True))
-        theta = solve(np.repeat(start, len(weights), axis=0), weights)
+        # A rough common start. Convergence is quadratic, so 1e-9 leaves only rounding error.
+        start = solve(np.zeros((1, d)), weights.mean(axis=0, keepdims=True), 0.05)
+        theta = solve(np.repeat(start, len(weights), axis=0), weights, 1e-9)
     except np.linalg.LinAlgError:
         return None
     return theta[:, :-1], theta[:, -1] - theta[:, :-1] @ centre
