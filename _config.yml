@@ -38,6 +38,8 @@ sphinx:
       - sphinxcontrib.bibtex
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_context: {default_mode: auto}
+    html_show_search_summary: false  # it fetches pages, which file:// forbids
     html_theme_options:
       navbar_persistent: []  # else phones get no chapter menu
       use_download_button: false  # each chapter links its executed notebook instead

@@ -65,7 +65,7 @@ def report(**values: Text) -> None:
     from myst_nb import glue  # imports Sphinx, which only this cell needs
 
     for key, value in values.items():
-        glue(key, value, display=False)
+        glue(key, "".join(value), display=False)  # a plain str, or it is read back as a number
 
 
 def table(frame: pd.DataFrame | pd.Series, digits: int = 3, index: bool = True) -> HTML:

@@ -1,21 +1,14 @@
 """Compiled sums of a function of distance over pairs of rows, a cache-sized tile at a time."""
 
 import math
-from contextlib import closing
 
 import numpy as np
 from numba import njit
-from scipy import sparse
 
-from .._runtime import map_threads
-from .._validation import Matrix
-
-DISTANCE, PARZEN, TRIANGLE, NORMAL = range(4)
+DISTANCE, PARZEN, TRIANGLE, NORMAL, SURVEY = range(5)
 KERNELS = {"parzen": PARZEN, "triangle": TRIANGLE, "normal": NORMAL}
 
-STRIPE = 256  # rows in one thread's task
 TILE = 128  # reference rows that meet a stripe at once
-CHUNK = 4096  # reference rows in one compiled call; a multiple of STRIPE
 EDGE = 1 - 1e-12  # a pair at the window's edge, up to rounding, lies outside
 CANCELLED = 1e-4  # below this share of |a|², a distance from inner products has too few digits
 TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
@@ -56,8 +49,28 @@ def _add_row(kind: int, row: tuple) -> float:
     return total
 
 
+@njit(inline="always")
+def _survey_row(row: tuple, low: float, high: float, counts: np.ndarray) -> tuple:
+    """Like `_add_row`, for the triangle and the window at once, with the sum of the distances.
+
+    Also count the pairs whose squared distance lies from `low` to `high`.
+    """
+    squared, stop, inverse, weights, weight, sums = row
+    triangle = window = distance = 0.0
+    borderline = 0
+    for i in range(stop):
+        u, inside = np.sqrt(squared[i] * inverse), 1.0 if squared[i] < low else 0.0
+        sums[i] += weight * (inside - inside * u)
+        counts[i] += weight * inside
+        triangle += weights[i] * (inside - inside * u)
+        window += weights[i] * inside
+        distance += weights[i] * u
+        borderline += (squared[i] >= low) & (squared[i] < high)
+    return triangle, window, distance, borderline
+
+
 @njit(nogil=True, cache=True)
-def _lift(X: np.ndarray, left: bool) -> np.ndarray:
+def lift(X: np.ndarray, left: bool) -> np.ndarray:
     """Append two columns, so that (a, |a|², 1) · (−2b, 1, |b|²) is the squared distance."""
     n, d = X.shape
     lifted = np.ones((n, d + 2))
@@ -81,47 +94,68 @@ def _repair(squared: np.ndarray, A: np.ndarray, b: np.ndarray, limit: float) -> 
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-def _accumulate(
-    A: np.ndarray,
-    B: np.ndarray,
-    weights_a: np.ndarray,
-    weights_b: np.ndarray,
-    sums_a: np.ndarray,
-    sums_b: np.ndarray,
-    kind: int,
-    bandwidth: float,
-    overlap: int,
-) -> None:
-    """Add each pair's kernel to both its rows. The first `overlap` rows of B are those of A."""
-    inverse = 1.0 / bandwidth**2
-    columns = np.ascontiguousarray(A.T)
-    buffer = np.empty((TILE, len(A)))
+def accumulate(
+    stripe: tuple, chunk: tuple, kind: int, bandwidth: float, reach: float, band: np.ndarray
+) -> int:
+    """Add each pair's kernel to both its rows. A stripe that is in the chunk skips its own pairs.
+
+    A survey also lists in `band` the pairs from `bandwidth` to `reach`, and returns their number.
+    """
+    (A, weights_a, sums_a, first_a), (B, weights_b, sums_b, first_b) = stripe, chunk
+    inverse, low, high, listed = 1.0 / bandwidth**2, bandwidth**2, reach**2, 0
+    columns, buffer = np.ascontiguousarray(A.T), np.empty((TILE, len(A)))
+    main, counts = sums_a[0], sums_a[-1]
     for start in range(0, len(B), TILE):
         tile = buffer[: min(TILE, len(B) - start)]
         np.dot(B[start : start + TILE], columns, tile)
         for j in range(start, start + len(tile)):
-            squared = tile[j - start]
-            stop = j if j < overlap else len(A)
+            squared, at = tile[j - start], first_b + j
+            stop = min(j, len(A)) if first_a == first_b else len(A)
             limit = CANCELLED * B[j, -1]
             spoilt = 0
             for i in range(stop):
                 spoilt += squared[i] < limit
             if spoilt:
                 _repair(squared, A, B[j], limit)
-            row = (squared, stop, inverse, weights_a, weights_b[j], sums_a)
+            row = (squared, stop, inverse, weights_a, weights_b[at], main)
             # A constant kind leaves no branch in the inner loop, which can then use SIMD.
             if kind == DISTANCE:
-                sums_b[j] += _add_row(DISTANCE, row)
+                sums_b[0, at] += _add_row(DISTANCE, row)
             elif kind == PARZEN:
-                sums_b[j] += _add_row(PARZEN, row)
+                sums_b[0, at] += _add_row(PARZEN, row)
             elif kind == TRIANGLE:
-                sums_b[j] += _add_row(TRIANGLE, row)
+                sums_b[0, at] += _add_row(TRIANGLE, row)
+            elif kind == NORMAL:
+                sums_b[0, at] += _add_row(NORMAL, row)
             else:
-                sums_b[j] += _add_row(NORMAL, row)
+                triangle, window, distance, borderline = _survey_row(row, low, high, counts)
+                sums_b[0, at] += triangle
+                sums_b[1, at] += distance
+                sums_b[2, at] += window
+                i, end = 0, listed + borderline
+                while listed < end <= len(band):
+                    if (squared[i] >= low) & (squared[i] < high):
+                        band[listed, 0], band[listed, 1] = first_a + i, at
+                        band[listed, 2] = squared[i]
+                        listed += 1
+                    i += 1
+                listed = end
+    return listed
 
 
 @njit(nogil=True, cache=True)
-def _gather(
+def add_band(
+    band: np.ndarray, weights: np.ndarray, sums: np.ndarray, kind: int, bandwidth: float
+) -> None:
+    """Add the kernel of each listed pair to both its rows."""
+    for k in range(len(band)):
+        i, j, value = int(band[k, 0]), int(band[k, 1]), _kernel(kind, band[k, 2] / bandwidth**2)
+        sums[i] += weights[j] * value
+        sums[j] += weights[i] * value
+
+
+@njit(nogil=True, cache=True)
+def gather(
     data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, slots: np.ndarray, width: int
 ) -> np.ndarray:
     """Make sparse rows dense in the columns that have a slot; the last holds the others' norm."""
@@ -132,48 +166,3 @@ def _gather(
             rows[i, slot] += data[k] if slot < width else data[k] ** 2
         rows[i, width] = np.sqrt(rows[i, width])
     return rows
-
-
-def kernel_sums(
-    X: Matrix | None, reference: Matrix, weights: np.ndarray, kind: int, bandwidth: float
-) -> np.ndarray:
-    """Sum weight × kernel over the reference, for each row of `X`.
-
-    With `X` None the reference meets itself, each pair once, and no row meets itself.
-    """
-    own, m = X is None, reference.shape[0]
-    queries = reference if X is None else X
-    lifted = None if sparse.issparse(reference) else _lift(reference, False)
-
-    def stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = queries[start : start + STRIPE]
-        n, step = rows.shape[0], CHUNK
-        if lifted is None:
-            # Columns where the whole stripe is zero add only a norm to its distances.
-            used = np.unique(rows.indices)
-            slots = np.full(rows.shape[1], len(used))
-            slots[used] = np.arange(len(used))
-            rows = _gather(rows.data, rows.indices, rows.indptr, slots, len(used))
-            step = STRIPE
-        A, sums_a, sums_b = _lift(rows, True), np.zeros(n), np.zeros(m)
-        weights_a = weights[start : start + n] if own else np.zeros(n)
-        for low in range(start if own else 0, m, step):
-            part = slice(low, low + step)
-            if lifted is None:
-                indptr = reference.indptr[low : low + step + 1]
-                dense = _gather(reference.data, reference.indices, indptr, slots, len(used))
-            B = _lift(dense, False) if lifted is None else lifted[part]
-            overlap = n if own and low == start else 0
-            _accumulate(
-                A, B, weights_a, weights[part], sums_a, sums_b[part], kind, bandwidth, overlap
-            )
-        return sums_a, sums_b if own else sums_b[:0].copy()
-
-    sums = np.zeros(queries.shape[0])
-    starts = range(0, len(sums), STRIPE)
-    # Stripes are added in order, so the number of threads cannot change a single bit.
-    with closing(map_threads(stripe, starts, "density")) as stripes:
-        for start, (sums_a, sums_b) in zip(starts, stripes, strict=True):
-            sums[start : start + STRIPE] += sums_a
-            sums[: len(sums_b)] += sums_b
-    return sums

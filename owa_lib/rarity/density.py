@@ -11,7 +11,8 @@ from sklearn.utils.extmath import row_norms
 
 from .._scaling import ROUNDING, deviations, divide, entries, medians, shift
 from .._validation import Matrix, check_choice, check_matrix, check_number
-from ._kernels import DISTANCE, KERNELS, kernel_sums
+from ._kernels import KERNELS
+from .sums import kernel_sums, mean_distance
 
 
 def density_scale(reference: Matrix, standardize: bool) -> Callable[[Matrix], Matrix]:
@@ -103,13 +104,17 @@ class Density:
             weights = _sample(self.rows, self.counts, max_reference, random_state)
         self.taken = weights > 0
         self.sample, self.weights = self.rows[self.taken], weights[self.taken]
-        if isinstance(bandwidth, str):
-            total = self.weights @ kernel_sums(None, self.sample, self.weights, DISTANCE, 1.0)
-            bandwidth = total / (self.n * (self.n - 1)) if total else 1.0  # all rows are equal
-        self.bandwidth = float(bandwidth)
+        self.bandwidth = None if isinstance(bandwidth, str) else float(bandwidth)
 
     def _sums(self, Z: Matrix | None) -> np.ndarray:
-        return kernel_sums(Z, self.sample, self.weights, self.kind, self.bandwidth)
+        """Sum the kernel for the rows of `Z`, or for the sample's own rows."""
+        sample, weights, sums = self.sample, self.weights, None
+        if self.bandwidth is None:
+            mean, sums = mean_distance(sample, weights, self.kind if Z is None else None)
+            self.bandwidth = mean or 1.0  # all rows may be equal
+        if sparse.issparse(Z):
+            sample = sparse.csr_array(sample)
+        return kernel_sums(Z, sample, weights, self.kind, self.bandwidth) if sums is None else sums
 
     def own_scores(self) -> np.ndarray:
         """Score each reference row against the others."""
@@ -129,12 +134,7 @@ class Density:
         if sparse.issparse(self.rows):
             X = sparse.csr_array(X)
         rows, _, position = _distinct(self.transform(X))
-        if sparse.issparse(rows) and not sparse.issparse(self.rows):
-            sample = sparse.csr_array(self.sample)
-            sums = kernel_sums(rows, sample, self.weights, self.kind, self.bandwidth)
-        else:
-            sums = self._sums(rows)
-        return sums[position] / self.n
+        return self._sums(rows)[position] / self.n
 
 
 def density_scores(

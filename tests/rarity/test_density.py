@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist, pdist
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from owa_lib import PiecewiseLinear, Power, density_scores, neighbour_scores, rarity_weights
+from owa_lib.rarity import sums
 
 KERNELS = {
     "triangle": lambda u: np.maximum(1 - u, 0),
@@ -42,7 +43,7 @@ def clustered(n, d, seed=0):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
-@pytest.mark.parametrize(("n", "d"), [(3, 2), (257, 1), (900, 40), (4200, 3)])
+@pytest.mark.parametrize(("n", "d"), [(3, 2), (257, 1), (900, 40), (5200, 3)])
 def test_every_row_matches_brute_force_relatively(kernel, container, n, d):
     X, new = heavy(n, d), heavy(300, d, seed=1)
     X[np.abs(X) < 0.5], X[n // 2] = 0, X[0]
@@ -52,6 +53,25 @@ def test_every_row_matches_brute_force_relatively(kernel, container, n, d):
     for rows in (new, sparse.csc_array(new)):
         scores = raw_scores(rows, container(X), kernel=kernel)
         assert_allclose(scores, brute_force(new, X, kernel), rtol=1e-9, atol=1e-300)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_one_pass_matches_brute_force_whatever_the_guess(kernel, monkeypatch):
+    X = np.r_[heavy(700, 3), heavy(40, 3)]  # some rows twice
+    expected, mean = brute_force(X, None, kernel), pdist(X).mean()
+    monkeypatch.setattr(sums, "SURVEYED", 2)
+    for container in (np.asarray, sparse.csr_array):
+        assert_allclose(raw_scores(container(X), kernel=kernel), expected, rtol=1e-10)
+    # In turn: right; too low; too high; and so wide that the list of pairs overflows.
+    for guess in mean * np.array([[0.999, 1.001], [0.9, 0.91], [1.1, 1.11], [0.7, 1.3]]):
+        monkeypatch.setattr(sums, "_guess_mean_distance", lambda *_, guess=guess: tuple(guess))
+        assert_allclose(raw_scores(X, kernel=kernel), expected, rtol=1e-10)
+
+
+def test_the_guess_brackets_the_mean_distance_closely():
+    X, counts = np.random.default_rng(0).normal(size=(4000, 30)), 1 + (np.arange(4000) < 40)
+    low, high = sums._guess_mean_distance(X, counts.astype(float))
+    assert low < pdist(np.repeat(X, counts, axis=0)).mean() < high < 1.03 * low
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
