@@ -207,11 +207,11 @@ def recorded(
         shown = "The fresh results follow" if live is None else "The record follows"
         note(f"This run differs from the book's record. {shown}; make results records anew.")
     else:
+        margin = f" to within {atol:g}" if atol else ""
         note(
-            f"Computed afresh, and within {atol:g} of the book's record."
+            f"Computed afresh, and equal to the book's record{margin}."
             if live is None
-            else f"This experiment is slow, so the page draws its record. A fresh run of "
-            f"{len(chosen)} of its {len(parts)} parts agrees with that to within {atol:g}. "
-            "To rerun all of it: make results"
+            else f"Slow, so recorded by make results. Rerun here: {len(chosen)} of {len(parts)} "
+            f"parts, equal to the record{margin}."
         )
     return fresh if live is None else record

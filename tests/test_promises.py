@@ -244,6 +244,8 @@ def test_one_class_is_refused(model):
         ([None, *GROUPS[1:]], "missing value in row 0"),
         (pd.DataFrame({"p": GROUPS, "age": np.linspace(18, 80, 300)}), "'age'.*continuous"),
         (np.arange(300), "continuous"),
+        (np.arange(300) % 50 + 18.0, "continuous"),
+        ([("a", None if i == 7 else k) for i, k in enumerate(GROUPS)], "missing value in row 7"),
     ],
 )
 def test_bad_groups_are_named(model, groups, message):

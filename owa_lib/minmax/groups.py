@@ -13,18 +13,22 @@ MAX_GROUPS = 500  # for work on every pair of groups, whose cost is rows × grou
 
 def _encode_column(column: pd.Series, name: str) -> tuple[list, np.ndarray]:
     codes, uniques = pd.factorize(column)
-    if (codes < 0).any():
+    labels = uniques.tolist()
+    holed = [k for k, v in enumerate(labels) if isinstance(v, tuple) and pd.isna(list(v)).any()]
+    if (missing := np.isin(codes, [-1, *holed])).any():
         raise ValueError(
-            f"{name} has a missing value in row {int(np.argmin(codes))}. Drop such rows, or make "
+            f"{name} has a missing value in row {int(np.argmax(missing))}. Drop such rows, or make "
             'them a group, such as "unknown".'
         )
-    labels = uniques.tolist()
-    fractional = any(isinstance(label, float) and label % 1 for label in labels)
-    limit = min(20, max(len(codes) // 2, 2)) if fractional else max(20, len(codes) // 4)
+    floats = [label for label in labels if isinstance(label, float)]
+    limit = 20 if floats else max(20, len(codes) // 4)
+    if any(label % 1 for label in floats):
+        limit = min(limit, max(len(codes) // 2, 2))
     if len(labels) > limit:
         raise ValueError(
             f"{name} has {len(labels)} distinct values in {len(codes)} rows, so it looks "
-            "continuous, or like an identifier. Cut it into groups, for example with pandas.cut."
+            "continuous, or like an identifier. Cut it into groups, for example with pandas.cut; "
+            "or, if these are group codes, pass them as integers."
         )
     try:
         order = uniques.argsort() if column.dtype == "category" else _argsort(labels)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags
@@ -78,5 +79,7 @@ class LinearRanker(BinaryLinearModel):
         """Return the AUC over all rows."""
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         scores = self.decision_function(X)
-        positive = check_target(y, labels=True) == self.classes_[1]
-        return float(roc_auc_score(positive, scores, sample_weight=sample_weight))
+        y = check_target(y, labels=True)
+        if unknown := set(pd.unique(y).tolist()) - set(self.classes_.tolist()):
+            raise ValueError(f"y has labels {unknown} that fit never saw. Use those of classes_.")
+        return float(roc_auc_score(y == self.classes_[1], scores, sample_weight=sample_weight))

@@ -39,10 +39,9 @@ def default_model(n_features: int, n_classes: int | None, standardize: bool) -> 
     """Build a linear model that is solved to convergence; `n_classes` is None for regression."""
     if n_classes is None:
         model = Ridge(tol=1e-10)
-    elif n_features * (n_classes - 1) <= 300:
-        model = LogisticRegression(solver="newton-cholesky", tol=1e-8)
-    else:  # too many coefficients for a Hessian
-        model = LogisticRegression(tol=1e-7, max_iter=10_000)
+    else:
+        small = n_features * (n_classes - 1) <= 300  # few enough coefficients to form the Hessian
+        model = LogisticRegression(solver="newton-cholesky" if small else "newton-cg", tol=1e-8)
     return Pipeline([("scale", UnitScaler()), ("model", model)]) if standardize else model
 
 

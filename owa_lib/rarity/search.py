@@ -253,6 +253,11 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
         """Return the chosen model's class probabilities."""
         return self._best().predict_proba(X)
 
+    @available_if(inner_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of the chosen model's class probabilities."""
+        return self._best().predict_log_proba(X)
+
     @available_if(inner_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the chosen model's scores."""

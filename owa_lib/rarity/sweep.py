@@ -125,6 +125,8 @@ def sweep(
         halves = StratifiedShuffleSplit if trials.classifier else ShuffleSplit
         cv = halves(100, test_size=0.5, random_state=seed)
     splits = trials.splits(cv, groups, seed)
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be one name or one scorer, got {scoring!r}.")
     scorer = None if scoring is None else check_scoring(estimator, scoring)
 
     work = partial(_score_split, trials, rare, mask, scorer)

@@ -62,6 +62,8 @@ def test_risks_threshold_and_score_mean_what_they_say():
     best = (1 + true - false).max() / 2
     assert balanced_accuracy_score(y, model.predict(X)) == pytest.approx(best)
     assert model.score(X, y) == pytest.approx(roc_auc_score(y, scores))
+    with pytest.raises(ValueError, match="never saw"):
+        model.score(X, y + 1)
 
 
 def test_small_cells_are_named_and_no_cell_is_an_error():

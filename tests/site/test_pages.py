@@ -56,6 +56,10 @@ def test_a_page_is_whole(page, path):
     alts = page.eval_on_selector_all("article img", "images => images.map(i => i.alt)")
     assert [alt for alt in alts if " " not in alt] == []
 
+    stretch = "i => i.offsetWidth ? i.height / i.width * i.naturalWidth / i.naturalHeight : 1"
+    ratios = page.eval_on_selector_all("article img", f"images => images.map({stretch})")
+    assert ratios == pytest.approx([1] * len(ratios), rel=0.1)
+
     for link in set(page.eval_on_selector_all("a[href]", "links => links.map(a => a.href)")):
         url = urlsplit(link)
         if url.scheme == "file":
