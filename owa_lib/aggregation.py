@@ -59,13 +59,17 @@ def tied_blocks(scores: np.ndarray) -> np.ndarray:
     return blocks
 
 
-def share_among_ties(blocks: np.ndarray, phi: Shape) -> np.ndarray:
-    """Give each row the mean weight of its block's ranks, scaled to a mean of 1."""
-    if isinstance(phi, Identity):  # exactly: even rounding error can change which way trees split
-        return np.ones(len(blocks))
+def ladder(n: int, phi: Shape) -> np.ndarray:
+    """Return `owa_weights` scaled to a mean of 1."""
+    # Exactly 1 where nothing is weighted: even rounding error can change which way trees split.
+    return np.ones(n) if isinstance(phi, Identity) else n * owa_weights(n, phi)
+
+
+def share_among_ties(blocks: np.ndarray, ladders: np.ndarray) -> np.ndarray:
+    """Give each row the mean weight of its block's ranks, under one `ladder` or a stack of them."""
     sizes = np.bincount(blocks)
-    totals = np.add.reduceat(owa_weights(len(blocks), phi), np.cumsum(sizes) - sizes)
-    return (totals * len(blocks) / sizes)[blocks]
+    totals = np.add.reduceat(ladders, np.cumsum(sizes) - sizes, axis=-1)
+    return (totals / sizes).take(blocks, axis=-1)
 
 
 def rank_weights(scores: ArrayLike, phi: Shape) -> np.ndarray:
@@ -89,7 +93,8 @@ def rank_weights(scores: ArrayLike, phi: Shape) -> np.ndarray:
     >>> rank_weights([0.9, 0.1, 0.8, 0.1], PiecewiseLinear(2.5, 0.25))
     array([0.5, 1.5, 0.5, 1.5])
     """
-    return share_among_ties(tied_blocks(check_vector(scores, "scores")), phi)
+    blocks = tied_blocks(check_vector(scores, "scores"))
+    return share_among_ties(blocks, ladder(len(blocks), phi))
 
 
 def _check_owa_weights(weights: ArrayLike) -> np.ndarray:

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import row_norms
 
 from .._scaling import ROUNDING, deviations, divide, entries, medians, shift
 from .._validation import Matrix, check_choice, check_matrix, check_number
-from ._kernels import KERNELS
+from ._kernels import DISTANCE, KERNELS
 from .sums import kernel_sums, mean_distance
 
 
@@ -110,7 +110,7 @@ class Density:
         """Sum the kernel for the rows of `Z`, or for the sample's own rows."""
         sample, weights, sums = self.sample, self.weights, None
         if self.bandwidth is None:
-            mean, sums = mean_distance(sample, weights, self.kind if Z is None else None)
+            mean, sums = mean_distance(sample, weights, self.kind if Z is None else DISTANCE)
             self.bandwidth = mean or 1.0  # all rows may be equal
         if sparse.issparse(Z):
             sample = sparse.csr_array(sample)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from .._runtime import map_threads
+from .._runtime import map_threads, serial_blas
 from .._scaling import entries
 from .._validation import Matrix
 from ._kernels import DISTANCE, EDGE, PARZEN, SURVEY, TRIANGLE, accumulate, add_band, gather, lift
@@ -81,9 +81,10 @@ def _guess_mean_distance(rows: Matrix, weights: np.ndarray) -> tuple[float, floa
     """
     m, n = len(weights), weights.sum()
     draws = int(np.clip(1e6 * m / max(entries(rows)[0].size, 1), m, 5 * m))
-    i, j = np.random.default_rng(0).integers(m, size=(2, draws))
+    i, j = np.divmod(np.random.default_rng(0).integers(m * (m - 1), size=draws), m - 1)
+    j += j >= i  # never a row with itself
     squares = row_norms(rows[i] - rows[j], squared=True)
-    share = weights[i] * weights[j] * m**2 / (n * (n - 1))
+    share = weights[i] * weights[j] * m * (m - 1) / (n * (n - 1))
     exact = 2 * (n * weights @ row_norms(rows, squared=True) - np.sum((weights @ rows) ** 2))
     distance, control = share * np.sqrt(squares), share * squares - exact / (n * (n - 1))
     adjusted = distance - control * np.cov(distance, control)[0, 1] / (control.var() or 1)
@@ -92,21 +93,21 @@ def _guess_mean_distance(rows: Matrix, weights: np.ndarray) -> tuple[float, floa
     return None if crowded or margin > guess / 50 else (guess - margin, guess + margin)
 
 
-def mean_distance(
-    rows: Matrix, weights: np.ndarray, kind: int | None
-) -> tuple[float, np.ndarray | None]:
+def mean_distance(rows: Matrix, weights: np.ndarray, kind: int) -> tuple[float, np.ndarray | None]:
     """Return the exact mean distance and, if one pass can give them too, the rows' own sums.
 
     Once the mean is bracketed, nearer pairs are inside the kernel `kind` and farther ones outside,
-    so only the few in between need be kept until the mean is known.
+    so only the few in between need be kept until the mean is known. `DISTANCE` asks for no sums.
     """
-    pairs = weights.sum() * (weights.sum() - 1)
-    worthwhile = kind in (PARZEN, TRIANGLE) and len(weights) >= SURVEYED
-    if kind is None or not (guess := worthwhile and _guess_mean_distance(rows, weights)):
-        return weights @ kernel_sums(None, rows, weights, DISTANCE, 1.0) / max(pairs, 1), None
+    pairs, guess = max(weights.sum() * (weights.sum() - 1), 1), None
+    if kind in (PARZEN, TRIANGLE) and len(weights) >= SURVEYED:
+        with serial_blas():  # its threads would change the rounding, and then spin beside ours
+            guess = _guess_mean_distance(rows, weights)
+    if guess is None:
+        return np.sum(weights * kernel_sums(None, rows, weights, DISTANCE, 1.0)) / pairs, None
     low, high = guess
     (triangle, distance, window), bands = _visit(None, rows, weights, SURVEY, low, high)
-    mean = 2 * low * (weights @ distance) / pairs
+    mean = 2 * low * np.sum(weights * distance) / pairs
     if not low < mean * EDGE < mean < high or any(band is None for band in bands):
         return mean, None
     sums = window if kind == PARZEN else (low * triangle + (mean - low) * window) / mean

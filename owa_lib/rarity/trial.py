@@ -26,7 +26,7 @@ from .._models import (
 )
 from .._runtime import serial_blas
 from .._validation import check_aligned, check_classes, check_matrix, check_target
-from ..aggregation import share_among_ties, tied_blocks
+from ..aggregation import ladder, share_among_ties, tied_blocks
 from ..shapes import Shape
 from ._newton import batched_logistic, can_batch
 from .density import Density, DensityOptions
@@ -74,6 +74,7 @@ class Trials:
         self.y = check_target(y, labels=self.classifier)
         if self.classifier:
             check_classes(self.y)
+        self._ladders = np.empty(0)
         self.variance = target_variance(self.y, self.classifier)
 
     def splits(self, cv: Any, groups: Any, random_state: Any) -> list[tuple[Any, Any]]:
@@ -104,8 +105,10 @@ class Trials:
             order = density.own_scores()
         else:
             order = ordering_scores(seen, y, self.ordering, self.options)
-        blocks = tied_blocks(order)
-        weights = np.array([share_among_ties(blocks, phi) for phi in self.shapes])
+        ladders = self._ladders
+        if ladders.shape != (len(self.shapes), len(train)):  # most splits are of one size
+            ladders = self._ladders = np.array([ladder(len(train), phi) for phi in self.shapes])
+        weights = share_among_ties(tied_blocks(order), ladders)
 
         last, models = last_step(model), [None] * len(weights)
         predicted = np.empty((len(weights), len(test)), dtype=y.dtype)
