@@ -14,6 +14,7 @@ from ._kernels import DISTANCE, EDGE, PARZEN, SURVEY, TRIANGLE, accumulate, add_
 STRIPE = 256  # rows in one thread's task
 CHUNK = 4096  # reference rows in one compiled call; a multiple of STRIPE
 SURVEYED = 5000  # rows from which guessing the bandwidth costs less than a second pass
+MAX_KEPT = 8e6  # ordered pairs that a bracket may be expected to hold: about 100 MB
 
 
 def _visit(
@@ -89,7 +90,7 @@ def _guess_mean_distance(rows: Matrix, weights: np.ndarray) -> tuple[float, floa
     distance, control = share * np.sqrt(squares), share * squares - exact / (n * (n - 1))
     adjusted = distance - control * np.cov(distance, control)[0, 1] / (control.var() or 1)
     guess, margin = adjusted.mean(), 3.5 * adjusted.std() / np.sqrt(draws)
-    crowded = np.mean(np.abs(np.sqrt(squares) - guess) <= margin) > 0.01
+    crowded = np.mean(np.abs(np.sqrt(squares) - guess) <= margin) > min(0.01, MAX_KEPT / m**2)
     return None if crowded or margin > guess / 50 else (guess - margin, guess + margin)
 
 
