@@ -40,7 +40,7 @@ endif
 
 results: $(READY) ## Rerun the recorded experiments into book/results (PAGES=... for some)
 	OWA_RESULTS=write $(BIN)/pytest --nbval-cell-timeout=7200 \
-		$(or $(PAGES),$$(grep -rl --include='*.md' 'nb\.recorded[(]' book))
+		$(or $(PAGES),$$(grep -rl --include='*.md' ' nb\.recorded' book))
 
 verify: ## Rerun the built notebooks, and fail if a printed result differs (after make book)
 	$(BIN)/pytest -o addopts= --nbval --nbval-current-env _build/jupyter_execute
