@@ -285,6 +285,6 @@ def test_odd_names_stay_text_and_tiny_groups_are_named(run, capsys):
 
 
 def test_the_demonstration_leaves_no_file_and_prints_no_path(run, opening, tmp_path, capsys):
-    scope = execute(CELLS[position("parameters") : -1], dict(opening))
+    scope = execute(CELLS[position("parameters") :], dict(opening))
     assert scope["is_demo"] and not list(tmp_path.iterdir())
     assert str(scope["folder"]) not in capsys.readouterr().out
