@@ -22,9 +22,10 @@ from .minmax.ranker_cv import MinMaxRankerCV
 from .minmax.regression import MinMaxRegressor
 from .rarity.density import density_scores
 from .rarity.estimators import OWAClassifier, OWARegressor
+from .rarity.neighbours import neighbour_scores
 from .rarity.search import OWASearchCV, search_grid
 from .rarity.sweep import pareto_front, screen, sweep
-from .rarity.weights import neighbour_scores, rarity_weights
+from .rarity.weights import rarity_weights
 from .shapes import Identity, InverseS, PiecewiseLinear, Power, paper_grid
 
 __all__ = [

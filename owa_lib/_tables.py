@@ -55,23 +55,35 @@ def ranks(column: pd.Series) -> np.ndarray:
     return np.where(codes < 0, len(distinct), codes)
 
 
-def _levels(column: pd.Series) -> pd.Index | None:
-    """Return the commonest values of a column of categories or text, and None for any other."""
-    if column.dtype.kind in "biufmM" or pd.api.types.infer_dtype(column) in NUMBERS | DATES:
-        return None
+def is_ordered(column: pd.Series) -> bool:
+    """Tell a column of numbers or dates from one of categories or text."""
+    return column.dtype.kind in "biufcmM" or pd.api.types.infer_dtype(column) in NUMBERS | DATES
+
+
+def count_levels(column: pd.Series) -> pd.Series:
+    """Count each value that is not missing, in the values' own order."""
     codes, distinct = _factorize(column, sort=True)
     counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
-    common = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
-    return pd.Index(distinct[common].tolist(), dtype=object, tupleize_cols=False)
+    return pd.Series(counts, pd.Index(distinct.tolist(), dtype=object, tupleize_cols=False))
 
 
-def _as_category(column: pd.Series, levels: pd.Index) -> pd.Categorical:
+def _levels(column: pd.Series) -> pd.Index | None:
+    """Return the commonest values of a column of categories or text, and None for any other."""
+    if is_ordered(column):
+        return None
+    counts = count_levels(column)
+    return counts.index[np.sort(np.argsort(-counts.to_numpy(), kind="stable")[:MAX_LEVELS])]
+
+
+def as_category(column: pd.Series, levels: pd.Index) -> pd.Categorical:
+    """Replace each value by its position in `levels`. Any other value counts as missing."""
     codes, distinct = _factorize(column)
     known = levels.get_indexer(pd.Index(distinct.tolist(), dtype=object, tupleize_cols=False))
     return pd.Categorical.from_codes(np.r_[known, -1][codes], range(len(levels)))
 
 
-def _as_numbers(column: pd.Series) -> np.ndarray:
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return an ordered column as floats, with dates in seconds and NaN for a gap."""
     if pd.api.types.infer_dtype(column) in DATES:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     if column.dtype.kind == "m":
@@ -136,7 +148,7 @@ class TreeColumns(TransformerMixin, BaseEstimator):
             X = sparse.csr_array(X, dtype=float, copy=True)
             X.data[~np.isfinite(X.data)] = 0
         else:
-            X = np.column_stack([_as_numbers(X.iloc[:, j]) for j in numeric])
+            X = np.column_stack([as_numbers(X.iloc[:, j]) for j in numeric])
             X[~np.isfinite(X)] = 0
         return _explained(X, y).round(12)  # so that rounding cannot break a tie
 
@@ -149,7 +161,7 @@ class TreeColumns(TransformerMixin, BaseEstimator):
             frame = as_frame(X).iloc[:, kept]
         return pd.DataFrame(
             {
-                f"x{j}": _as_numbers(column) if levels is None else _as_category(column, levels)
+                f"x{j}": as_numbers(column) if levels is None else as_category(column, levels)
                 for (j, levels), (_, column) in zip(
                     self.levels_.items(), frame.items(), strict=True
                 )

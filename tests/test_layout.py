@@ -11,8 +11,9 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     ["_runtime", "_models", "_tables", "shapes"],
     ["_validation"],
-    ["_scaling", "_folds", "_groups", "aggregation"],
+    ["_scaling", "_encoding", "_folds", "_groups", "aggregation"],
     ["_compare"],
+    ["_scoring"],
     ["rarity", "minmax", "datasets"],
     ["diagnostics"],
     ["plot"],

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
-from sklearn.neighbors import NearestNeighbors
 
 from .._validation import (
     Matrix,
@@ -14,13 +13,13 @@ from .._validation import (
     check_choice,
     check_classes,
     check_matrix,
-    check_number,
     check_target,
     check_vector,
 )
 from ..aggregation import owa_weights, rank_weights, tied_blocks
 from ..shapes import Shape
-from .density import Density, DensityOptions, density_scale
+from .density import Density, DensityOptions
+from .neighbours import neighbour_scores
 
 Ordering = str | Callable[[Any, Any], Any]
 
@@ -28,45 +27,6 @@ Ordering = str | Callable[[Any, Any], Any]
 def check_shape(phi: Shape) -> None:
     """Refuse an invalid shape before any long work."""
     owa_weights(1000, phi)
-
-
-def neighbour_scores(X: Any, y: Any = None, *, k: int = 10, standardize: bool = True) -> np.ndarray:
-    """Score how common each row is by minus the distance to its k-th nearest neighbour.
-
-    This is ``ordering="knn"``. For another k, pass ``partial(neighbour_scores, k=30)``. The search
-    is exact, so with many features its time grows with the square of the rows.
-
-    Parameters
-    ----------
-    X : array-like or sparse matrix of shape (n, d)
-        The rows to score.
-    y : ignored
-        Present so that this function can serve as an `ordering`.
-    k : int, default=10
-        Which neighbour; the farthest if there are fewer.
-    standardize : bool, default=True
-        As in `density_scores`.
-
-    Returns
-    -------
-    ndarray of shape (n,)
-        Lowest for the rarest row.
-
-    Examples
-    --------
-    >>> from owa_lib import neighbour_scores
-    >>> neighbour_scores([[0], [1], [9]], k=1, standardize=False)
-    array([-1., -1., -8.])
-    """
-    check_number(k, "k", 1, integer=True)
-    X = check_matrix(X)
-    if X.shape[0] == 1:
-        return np.zeros(1)
-    Z = density_scale(X, standardize)(X)
-    search = NearestNeighbors(n_neighbors=min(k, X.shape[0] - 1)).fit(Z)
-    # The search's own distances come from inner products, whose rounding would break ties.
-    gaps = Z - Z[search.kneighbors(return_distance=False)[:, -1]]
-    return -np.sqrt((gaps * gaps).sum(axis=1))
 
 
 def _class_density(X: Matrix, y: Any, options: DensityOptions) -> np.ndarray:
