@@ -2,6 +2,7 @@
 
 from .gaussian import GaussianGroups, make_gaussian_groups
 from .real import fetch
+from .shortcuts import plant_shortcut
 from .sources import NAMES, UCI_NAMES
 from .synthetic import make_rare_clusters, make_spurious
 
@@ -13,4 +14,5 @@ __all__ = [
     "make_gaussian_groups",
     "make_rare_clusters",
     "make_spurious",
+    "plant_shortcut",
 ]

@@ -1,5 +1,6 @@
 """Checking a data set's files, and downloading those that are missing."""
 
+import gzip
 import hashlib
 import zlib
 from pathlib import Path
@@ -15,6 +16,8 @@ DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, KeyError
 
 
 def _checksum(path: Path) -> str:
+    if path.suffix == ".gz":  # compressing again changes the bytes, but not what they hold
+        return hashlib.sha256(gzip.decompress(path.read_bytes())).hexdigest()
     if path.suffix != ".xlsx":
         return hashlib.sha256(path.read_bytes()).hexdigest()
     # Saving a workbook again changes its bytes, but not its values.
@@ -26,7 +29,7 @@ def is_intact(path: Path, checksum: str) -> bool:
     """Say whether a file is the one expected."""
     try:
         return _checksum(path) == checksum
-    except (*DAMAGE, ValueError):
+    except (*DAMAGE, ValueError, gzip.BadGzipFile):
         return False
 
 
@@ -38,8 +41,14 @@ def _get(source: Source, scratch: Path) -> dict[str, Path]:
         paths = map(Path, pooch.Unzip()(str(archive), "download", None))
         return {path.name: path for path in paths}
 
-    path = scratch / source.url.rpartition("/")[2]
-    pooch.HTTPDownloader(timeout=10)(source.url, path, None)
+    def get(url: str) -> Path:
+        path = scratch / url.rpartition("/")[2]
+        pooch.HTTPDownloader(timeout=10)(url, path, None)
+        return path
+
+    if source.url.endswith("/"):
+        return {name: get(source.url + name) for name in source.checksums}
+    path = get(source.url)
     files = unzip(path) if path.suffix == ".zip" else {path.name: path}
     return unzip(files[source.inner_archive]) if source.inner_archive else files
 

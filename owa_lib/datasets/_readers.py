@@ -1,5 +1,6 @@
-"""How each file becomes features, a 0/1 target and groups."""
+"""How each file becomes features, a target and groups."""
 
+import gzip
 import warnings
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ VERTEBRAL = (
     "pelvic_incidence pelvic_tilt lumbar_lordosis_angle sacral_slope pelvic_radius "
     "degree_spondylolisthesis class"
 )
+GARMENTS = "T-shirt,trouser,pullover,dress,coat,sandal,shirt,sneaker,bag,ankle boot"
 CENSUS_CATEGORIES = ["RAC1P", "RELP", "COW", "MAR", "ESP", "MIL", "ANC", "ESR", "CIT"]
 RACES = {0: "White", 1: "Black", 5: "Asian", 7: "Other race", 8: "Two or more"}
 # American Indian, Alaska Native, their tribes, and Pacific Islander: each is too small alone.
@@ -103,3 +105,18 @@ def acs_income(path: Path) -> dict[str, Any]:
 def acs_public_coverage(path: Path) -> dict[str, Any]:
     """Read the census task on public health insurance, in which income is a feature."""
     return _census(path, "PUBCOV")
+
+
+def fashion_mnist(images: Path, labels: Path) -> dict[str, Any]:
+    """Read the images and their classes, which follow headers of 16 and 8 bytes."""
+    pixels, target = (
+        np.frombuffer(bytearray(gzip.decompress(path.read_bytes())), np.uint8, offset=header)
+        for path, header in [(images, 16), (labels, 8)]
+    )
+    return {
+        "data": pd.DataFrame(pixels.reshape(len(target), -1)).add_prefix("pixel"),
+        "target": pd.Series(target),
+        "sensitive_features": None,
+        "images": pixels.reshape(-1, 28, 28),
+        "target_names": GARMENTS.split(","),
+    }

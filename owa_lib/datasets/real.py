@@ -20,7 +20,8 @@ def fetch(name: str, *, data_home: str | Path | None = None, download: bool = Tr
     name : str
         One of `NAMES`. From the UCI Machine Learning Repository (`UCI_NAMES`): "istanbul",
         "credit_approval", "vertebral_column", "adult", "german_credit" or "bank_marketing". From
-        the US census, and in need of pyarrow: "acs_income" or "acs_public_coverage".
+        the US census, and in need of pyarrow: "acs_income" or "acs_public_coverage". Or the
+        images "fashion_mnist".
     data_home : str or Path, optional
         The folder of the files. By default ``$OWA_DATA``, or else the user's cache.
     download : bool, default=True
@@ -32,7 +33,8 @@ def fetch(name: str, *, data_home: str | Path | None = None, download: bool = Tr
         data, a DataFrame that may have text or category columns; target, a Series of 0 and 1;
         sensitive_features, a DataFrame or None; and DESCR. Istanbul also has returns, the index's
         own return in lira and in dollars. The census tasks' groups are race and sex, which data
-        holds too: drop its columns RAC1P and SEX to hide them from a model.
+        holds too: drop its columns RAC1P and SEX to hide them from a model. Fashion-MNIST's
+        target runs from 0 to 9, and it also has target_names, and images of shape (n, 28, 28).
 
     Examples
     --------

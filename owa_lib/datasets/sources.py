@@ -27,7 +27,7 @@ CENSUS_GROUPS = (
 class Source:
     """Where a data set comes from, and how to know and read it."""
 
-    url: str  # of a zip that holds the files, or of the one file itself
+    url: str  # of a zip that holds the files, of the one file itself, or of their folder/
     checksums: dict[str, str]
     read: Callable[..., dict[str, Any]]
     description: str
@@ -120,5 +120,22 @@ CENSUS = {
         needs="pyarrow",
     ),
 }
-SOURCES = UCI | CENSUS
+IMAGES = {
+    "fashion_mnist": Source(
+        "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
+        {
+            "train-images-idx3-ubyte.gz": (
+                "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888"
+            ),
+            "train-labels-idx1-ubyte.gz": (
+                "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9"
+            ),
+        },
+        _readers.fashion_mnist,
+        "Fashion-MNIST. The 60,000 training images of garments, in ten classes, with 28 × 28 "
+        "pixels from 0 for black to 255 for white.",
+        "By Xiao, Rasul and Vollgraf (2017, arXiv:1708.07747), MIT licence.",
+    ),
+}
+SOURCES = UCI | CENSUS | IMAGES
 UCI_NAMES, NAMES = tuple(UCI), tuple(SOURCES)

@@ -6,7 +6,7 @@ from .records import recorded
 from .session import RESULTS, repeats, setup
 from .slider import sliders
 from .style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY
-from .text import Text, note, num, table
+from .text import Text, note, num, pm, reach, table
 
 __all__ = [
     "BLACK",
@@ -22,6 +22,8 @@ __all__ = [
     "claim",
     "note",
     "num",
+    "pm",
+    "reach",
     "recorded",
     "repeats",
     "report",

@@ -3,8 +3,11 @@
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython.display import HTML, display
+
+from .._compare import paired_change
 
 
 class Text(str):
@@ -17,9 +20,23 @@ class Text(str):
 def num(value: Any, spec: str = ".2f") -> Text:
     """Format a computed value for the prose."""
     text = value if isinstance(value, str) else format(value, spec)
-    if text[:1] == "-" and not text.strip("-0.%"):  # a zero has no sign
+    if text[:1] in ("-", "+") and not text.strip("-+0.%"):  # a zero has no sign
         text = text[1:]
     return Text("−" + text[1:] if text[:1] == "-" else text)
+
+
+def reach(values: Any, *, overlap: float = 0.0) -> float:
+    """Return half the width of the 95% interval for a mean: what ± means in the book.
+
+    `overlap` is that of `paired_change`, for values from splits of one table.
+    """
+    return paired_change(0, np.asarray(values), overlap=overlap).reach()
+
+
+def pm(values: Any, digits: int = 3, *, overlap: float = 0.0, sign: bool = False) -> Text:
+    """Format a mean, ± its `reach`. With `sign`, a positive mean gets a plus."""
+    mean = num(np.mean(values), f"{'+' if sign else ''}.{digits}f")
+    return Text(f"{mean}\xa0±\xa0{reach(values, overlap=overlap):.{digits}f}")
 
 
 def table(frame: pd.DataFrame | pd.Series, digits: int = 3, index: bool = True) -> HTML:
