@@ -5,8 +5,33 @@ from typing import Any
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from .._validation import check_matrix, check_number
-from .density import density_scale
+from .._validation import Matrix, check_matrix, check_number
+from .density import DensityOptions, density_scale
+
+
+class Neighbours:
+    """A reference with its scale, to score its own rows and then others."""
+
+    def __init__(self, reference: Matrix, options: DensityOptions, k: int = 10) -> None:
+        check_number(k, "k", 1, integer=True)
+        self.k, self.transform = k, density_scale(reference, options.standardize)
+        self.rows = self.transform(reference)
+
+    def _scores(self, Z: Matrix | None, k: int) -> np.ndarray:
+        search = NearestNeighbors(n_neighbors=k).fit(self.rows)
+        nearest = self.rows[search.kneighbors(Z, return_distance=False)[:, -1]]
+        # The search's own distances come from inner products, whose rounding would break ties.
+        gaps = (self.rows if Z is None else Z) - nearest
+        return -np.sqrt((gaps * gaps).sum(axis=1))
+
+    def own_scores(self) -> np.ndarray:
+        """Score each reference row against the others."""
+        others = self.rows.shape[0] - 1
+        return self._scores(None, min(self.k, others)) if others else np.zeros(1)
+
+    def scores(self, X: Matrix) -> np.ndarray:
+        """Score new rows against the reference."""
+        return self._scores(self.transform(X), min(self.k, self.rows.shape[0]))
 
 
 def neighbour_scores(X: Any, y: Any = None, *, k: int = 10, standardize: bool = True) -> np.ndarray:
@@ -37,12 +62,5 @@ def neighbour_scores(X: Any, y: Any = None, *, k: int = 10, standardize: bool = 
     >>> neighbour_scores([[0], [1], [9]], k=1, standardize=False)
     array([-1., -1., -8.])
     """
-    check_number(k, "k", 1, integer=True)
-    X = check_matrix(X)
-    if X.shape[0] == 1:
-        return np.zeros(1)
-    Z = density_scale(X, standardize)(X)
-    search = NearestNeighbors(n_neighbors=min(k, X.shape[0] - 1)).fit(Z)
-    # The search's own distances come from inner products, whose rounding would break ties.
-    gaps = Z - Z[search.kneighbors(return_distance=False)[:, -1]]
-    return -np.sqrt((gaps * gaps).sum(axis=1))
+    options = DensityOptions("triangle", "mean", standardize, None, 0)
+    return Neighbours(check_matrix(X), options, k).own_scores()
