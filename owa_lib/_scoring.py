@@ -69,6 +69,7 @@ class Mean(Metric):
 
     name: str
     values: np.ndarray
+    spread: np.ndarray | None = None
 
     def score(self, rows: np.ndarray) -> float:
         """Average the rows' values."""
@@ -213,7 +214,11 @@ def _default(answers: Answers) -> Metric:
     if y.min() == y.max():
         raise ValueError("y is constant, so no regression can be scored on it.")
     # The variance is that of all rows, so that slices can be compared.
-    return Mean("1 − squared error / variance", 1 - (predicted - y) ** 2 / y.var())
+    return Mean(
+        "1 − squared error / variance",
+        1 - (predicted - y) ** 2 / y.var(),
+        (y - y.mean()) ** 2 / y.var(),
+    )
 
 
 def _counts(name: str, of_true: float, of_predicted: float) -> Callable[[Answers], Metric]:

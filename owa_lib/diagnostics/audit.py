@@ -1,35 +1,83 @@
-"""Where a fitted model fails: by band of rarity, and by group."""
+"""Where a fitted model fails: by band of rarity, by group, and by class."""
 
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from sklearn.base import is_classifier, is_regressor
 
 from .._folds import find_subjects
 from .._groups import encode_groups, group_name
-from .._models import row_scores, target_variance
+from .._scoring import Mean, Metric, measure
 from .._validation import check_aligned, check_number, check_target
 from ..rarity.density import density_scores
 from ..rarity.weights import rarest
-from ._steps import last_input
-from .intervals import bonett, effective_rows, wilson
+from ._steps import seen_as_numbers
+from .intervals import count_evidence, gain_interval, score_interval
 
 
-def _bands(density: np.ndarray, edges: Sequence[float]) -> list[tuple[str, str, np.ndarray]]:
+class Slice(NamedTuple):
+    """Some rows, by position, under a name."""
+
+    kind: str
+    name: str
+    rows: np.ndarray
+
+
+def _bands(density: np.ndarray, edges: Sequence[float]) -> list[Slice]:
     """Cut the rows by rarity. Tied rows stay together, so a band may grow or vanish."""
     found, below, low = [], np.zeros(len(density), dtype=bool), 0.0
     for high in [*edges, 1]:
         upto = rarest(density, high)
-        if (rows := upto & ~below).any():
+        if len(rows := np.flatnonzero(upto & ~below)):
             name = f"{100 * low:.3g}% to {100 * high:.3g}%" if low else f"rarest {100 * high:.3g}%"
-            found.append(
-                ("rarity", f"commonest {100 - 100 * low:.3g}%" if high == 1 else name, rows)
-            )
+            name = f"commonest {100 - 100 * low:.3g}%" if high == 1 else name
+            found.append(Slice("rarity", name, rows))
         below, low = upto, high
     return found
+
+
+def _groups(sensitive_features: Any) -> list[Slice]:
+    if sensitive_features is None:
+        return []
+    names, codes = encode_groups(sensitive_features)
+    return [Slice("group", group_name(g), np.flatnonzero(codes == k)) for k, g in enumerate(names)]
+
+
+def _classes(y: np.ndarray) -> list[Slice]:
+    codes, labels = pd.factorize(y, sort=True)
+    return [Slice("class", f"class {c}", np.flatnonzero(codes == k)) for k, c in enumerate(labels)]
+
+
+def _class_metric(metric: Metric, model: Any, X: Any, y: np.ndarray) -> Metric:
+    """Return a metric that exists on the rows of one class. There, accuracy is the recall."""
+    if isinstance(metric, Mean):
+        return metric
+    recall = measure(model, X, y, "accuracy")
+    recall.name = "recall"
+    return recall
+
+
+def _check_model(model: Any, name: str, y: np.ndarray) -> None:
+    known = getattr(model, "classes_", None)
+    if known is not None and len(y) and set(y.tolist()).isdisjoint(np.asarray(known).tolist()):
+        raise ValueError(
+            f"y has none of the {name}'s classes {np.asarray(known).tolist()}. Use its labels."
+        )
+
+
+def _warn_of_gaps(table: pd.DataFrame) -> None:
+    gaps = table[table.filter(["score", "change"]).isna().any(axis=1)]
+    if len(gaps):
+        names = ", ".join(map(repr, gaps["slice"][:6]))
+        more = f" and {len(gaps) - 6} more" if len(gaps) > 6 else ""
+        warnings.warn(
+            f"{gaps['metric'].iloc[0]} does not exist in {names}{more}, and is NaN there. Such "
+            "rows lack a class, or the model never predicts it for them. Use wider slices.",
+            stacklevel=3,
+        )
 
 
 def audit(
@@ -37,10 +85,13 @@ def audit(
     X: Any,
     y: Any,
     *,
+    scoring: Any = None,
+    baseline: Any = None,
     reference: Any = None,
     sensitive_features: Any = None,
     groups: Any = None,
     bands: Sequence[float] = (0.05, 0.1, 0.25, 0.5),
+    classes: bool = True,
     confidence: float = 0.95,
     min_count: int = 30,
     **density: Any,
@@ -98,25 +149,34 @@ def audit(
         raise ValueError("model must be a fitted scikit-learn classifier, regressor or pipeline.")
     check_aligned(X=X, y=y, sensitive_features=sensitive_features, groups=groups)
     y = check_target(y, labels=is_classifier(model))
-    known = getattr(model, "classes_", None)
-    if known is not None and len(y) and set(y.tolist()).isdisjoint(known.tolist()):
-        raise ValueError(f"y has none of the model's classes {known.tolist()}. Use its labels.")
-    names, codes = ([], 0) if sensitive_features is None else encode_groups(sensitive_features)
-    rarity = density_scores(last_input(model, X), last_input(model, reference), **density)
-    variance = target_variance(y, is_classifier(model))
-    scores = row_scores(np.ravel(model.predict(X)), y, variance)
-    spread = (y - y.mean()) ** 2 / variance if variance else scores
-    subjects, z = find_subjects(X, groups, y=y), ndtri((1 + confidence) / 2)
+    _check_model(model, "model", y)
+    by_group, subjects = _groups(sensitive_features), find_subjects(X, groups, y=y)
+    models = [model] if baseline is None else [model, baseline]
+    metrics = [measure(each, X, y, scoring) for each in models]
+    seen = seen_as_numbers(model, X, reference)
+    by_rarity = _bands(density_scores(seen.rows, seen.reference, **density), bands)
 
-    def describe(kind: str, name: str, rows: Any) -> tuple:
-        score, members = scores[rows].mean(), subjects[rows]
-        if variance:
-            interval = bonett(1 - scores, rows, spread, subjects, z)
-        else:
-            interval = wilson(score, effective_rows(scores[rows], members), z)
-        return name, len(members), score, interval, len(pd.unique(members)) < min_count, kind
+    def describe(part: Slice, metric: Metric, old: Metric | None = None) -> dict[str, Any]:
+        score = metric.score(part.rows)
+        line = {
+            "slice": part.name,
+            "n": len(part.rows),
+            "score": score,
+            "interval": score_interval(metric, part.rows, subjects, confidence),
+            "too_small": np.isnan(score) or count_evidence(metric, part.rows, subjects) < min_count,
+            "kind": part.kind,
+            "metric": metric.name,
+        }
+        if old is not None:
+            line["change"] = score - old.score(part.rows)
+            line["change_interval"] = gain_interval(metric, old, part.rows, subjects, confidence)
+        return line
 
-    table = [describe("all", "all rows", np.ones(len(y), dtype=bool))]
-    table += [describe(*band) for band in _bands(rarity, bands)]
-    table += [describe("group", group_name(g), codes == k) for k, g in enumerate(names)]
-    return pd.DataFrame(table, columns=["slice", "n", "score", "interval", "too_small", "kind"])
+    slices = [Slice("all", "all rows", np.arange(len(y))), *by_rarity, *by_group]
+    lines = [describe(part, *metrics) for part in slices]
+    if classes and is_classifier(model):
+        metrics = [_class_metric(*pair, X, y) for pair in zip(metrics, models, strict=True)]
+        lines += [describe(part, *metrics) for part in _classes(y)]
+    table = pd.DataFrame(lines)
+    _warn_of_gaps(table)
+    return table

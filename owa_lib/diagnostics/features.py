@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._scaling import medians, shift
-from .._validation import check_matrix, check_number, column_names
+from .._validation import check_number
 from ..rarity.density import density_scale, density_scores
 from ..rarity.weights import rarest
-from ._steps import last_input, preprocessing
+from ._steps import seen_as_numbers
 
 
 def rare_features(
@@ -47,11 +47,11 @@ def rare_features(
     'x2'
     """
     check_number(rare, "rare", 0, 1, above=True)
-    seen, reference = last_input(model, X), last_input(model, reference)
-    chosen, matrix = rarest(density_scores(seen, reference, **density), rare), check_matrix(seen)
+    matrix, reference, names = seen_as_numbers(model, X, reference)
+    chosen = rarest(density_scores(matrix, reference, **density), rare)
     if chosen.all():
         raise ValueError("No row is rarer than another at this share. Lower rare, or add features.")
-    base = matrix if reference is None else check_matrix(reference)
+    base = matrix if reference is None else reference
     Z = density_scale(base, density.get("standardize", True))(matrix)
     sides = np.array([chosen / chosen.sum(), ~chosen / (~chosen).sum()])
     excess = np.maximum([1, -1] @ (sides @ (Z * Z)), 0)
@@ -61,7 +61,7 @@ def rare_features(
     deviations = np.sqrt(np.maximum(sides @ (centred * centred) - means**2, 0))
     table = pd.DataFrame(
         {
-            "feature": _feature_names(model, X, seen, matrix.shape[1]),
+            "feature": names,
             "share": excess / (excess.sum() or 1),
             "rare_mean": means[0] + centre,
             "other_mean": means[1] + centre,
@@ -70,13 +70,3 @@ def rare_features(
         }
     )
     return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
-
-
-def _feature_names(model: Any, X: Any, seen: Any, d: int) -> list:
-    names = column_names(X)
-    try:
-        for step in preprocessing(model):
-            names = step.get_feature_names_out(names)
-    except (AttributeError, ValueError):  # a step that does not name its output
-        names = column_names(seen)
-    return [f"x{j}" for j in range(d)] if names is None else list(names)

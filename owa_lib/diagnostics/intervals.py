@@ -1,6 +1,7 @@
 """Confidence intervals: for a share, a squared error, an AUC, and a change in AUC."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from .._compare import (
@@ -11,6 +12,7 @@ from .._compare import (
     mean_change,
     subject_pulls,
 )
+from .._scoring import Auc, Mean, Metric, Ratio
 
 ROUNDING = 1e-28  # a variance below this is rounding error: one pair in 10¹² gives more
 
@@ -114,3 +116,42 @@ def change_interval(
     quantile = _quantile(pulls, confidence)
     low, high = (change - error * _unskew(q, skew) for q in (quantile, -quantile))
     return float(np.clip(low, -1, change)), float(np.clip(high, change, 1))
+
+
+def count_evidence(metric: Metric, rows: np.ndarray, subjects: np.ndarray) -> int:
+    """Count the subjects that the score of the rows rests on."""
+    if isinstance(metric, Ratio):
+        rows = rows[metric.bottom[rows] > 0]
+    return len(pd.unique(subjects[rows]))
+
+
+def score_interval(
+    metric: Metric, rows: np.ndarray, subjects: np.ndarray, confidence: float
+) -> tuple[float, float]:
+    """Bound the score of `rows`, which are positions. `subjects` has a code for every row."""
+    score, z = metric.score(rows), ndtri((1 + confidence) / 2)
+    if np.isnan(score):
+        return np.nan, np.nan
+    if isinstance(metric, Auc) and (placed := metric.placed(rows)):
+        positive = metric.positive[rows]
+        sides = subjects[rows][positive], subjects[rows][~positive]
+        return auc_interval(placed, sides, confidence)
+    if isinstance(metric, Ratio):
+        rows = rows[metric.bottom[rows] > 0]
+        return wilson(score, effective_rows(metric.top[rows], subjects[rows]), z)
+    if isinstance(metric, Mean) and np.isin(metric.values, (0, 1)).all():
+        return wilson(score, effective_rows(metric.values[rows], subjects[rows]), z)
+    if isinstance(metric, Mean) and metric.spread is not None:
+        return bonett(
+            1 - metric.values, np.isin(np.arange(len(subjects)), rows), metric.spread, subjects, z
+        )
+    units = metric.units(subjects[rows])
+    return mean_change(metric.shares(rows, units), units).interval(confidence)
+
+
+def gain_interval(
+    metric: Metric, baseline: Metric, rows: np.ndarray, subjects: np.ndarray, confidence: float
+) -> tuple[float, float]:
+    """Bound the score of `rows` less that of `baseline`, the same metric of another model."""
+    units = metric.units(subjects[rows])
+    return mean_change(metric.gains(baseline, rows, units), units).interval(confidence)

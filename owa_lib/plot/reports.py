@@ -51,7 +51,7 @@ def audit(report: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     >>> ax = plot.audit(audit(model, X[1000:], y[1000:]))
     """
     ax, names = get_axes(ax), []
-    colours = {"all": COLOURS[6], "rarity": COLOURS[0], "group": COLOURS[1]}
+    colours = {"all": COLOURS[6], "rarity": COLOURS[0], "group": COLOURS[1], "class": COLOURS[2]}
     for place, row in enumerate(report.itertuples()):
         _estimate(ax, place, row.score, row.interval, row.too_small, colours[row.kind])
         if row.kind == "all":

@@ -23,6 +23,7 @@ def test_slices_match_a_count_by_hand():
     right = MODEL.predict(X[400:]) == y[400:]
     bands = np.split(np.argsort(density_scores(X[400:], X[:400])), [20, 40, 100, 200])
     slices = [right, *(right[rows] for rows in [*bands, groups == "far", groups == "near"])]
+    slices += [right[y[400:] == label] for label in (0, 1)]
     for row, hits in zip(report.itertuples(), slices, strict=True):
         assert (row.n, row.score, row.too_small) == (len(hits), hits.mean(), len(hits) < 30)
         assert_allclose(row.interval, binomtest(hits.sum(), row.n).proportion_ci(method="wilson"))
@@ -118,7 +119,7 @@ def test_other_tables_are_audited_as_frames_are(container):
 def test_equally_rare_rows_share_a_band():
     table, labels = np.c_[[9] * 8 + [1] * 32 + [0] * 60], np.arange(100) % 2
     report = audit(LogisticRegression().fit(table, labels), table, labels)
-    assert report["n"].tolist() == [100, 8, 32, 60]
+    assert report["n"].tolist() == [100, 8, 32, 60, 50, 50]
 
 
 def test_a_regression_interval_allows_for_the_noise_in_the_variance_of_y():
