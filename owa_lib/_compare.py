@@ -62,14 +62,22 @@ def mean_change(gains: np.ndarray, subjects: np.ndarray | None = None) -> Change
     return Change(mean, float(error), max(effective_subjects(subjects) - 1, 1.0))
 
 
-def refitted_change(gains: np.ndarray, subjects: np.ndarray) -> Change:
-    """Average gains that have a row for each refit, with the noise of both subjects and refits."""
-    parts = mean_change(gains.mean(axis=0), subjects), mean_change(gains.mean(axis=1))
-    error = float(np.hypot(parts[0].error, parts[1].error))
+def refitted_change(gains: np.ndarray, subjects: np.ndarray, folds: np.ndarray) -> Change:
+    """Average gains that have a row for each refit, with the noise of both subjects and refits.
+
+    `folds` says whose model scored each column. Each fold's luck is its own, so two refits of
+    five folds tell as much about that luck as six refits of one.
+    """
+    of_subjects, n_refits = mean_change(gains.mean(axis=0), subjects), len(gains)
+    totals = np.array([np.bincount(folds, refit) for refit in gains]) / gains.shape[1]
+    variance = totals.var(axis=0, ddof=1).sum() / n_refits
+    of_refits = Change(0, variance**0.5, effective_subjects(folds) * (n_refits - 1))
+    error = float(np.hypot(of_subjects.error, of_refits.error))
     if not 0 < error < np.inf:
-        return parts[0]
+        return of_subjects
+    parts = of_subjects, of_refits
     freedom = 1 / sum((part.error / error) ** 4 / part.freedom for part in parts)  # Satterthwaite
-    return Change(parts[0].change, error, freedom)
+    return Change(of_subjects.change, error, freedom)
 
 
 def paired_change(before: Any, after: Any, *, groups: Any = None, overlap: float = 0.0) -> Change:
@@ -115,17 +123,18 @@ def paired_change(before: Any, after: Any, *, groups: Any = None, overlap: float
 
 
 def sign_flip_test(
-    gains: np.ndarray, subjects: np.ndarray, sizes: list[int], eligible: np.ndarray, seed: int
+    gains: list[np.ndarray], subjects: np.ndarray, eligible: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return z by cut and candidate, and each candidate's p-value, allowing for all that was tried.
 
-    `gains` has a row for each candidate and a column for each row of data; a cut is its first so
-    many columns. If no candidate helps, a subject's gains are as likely to have the other sign.
+    `gains` has a table for each cut, the smallest first, with a row for each candidate and a column
+    for each of the first so many rows of data. If no candidate helps, a subject's gains are as
+    likely to have the other sign.
     """
     rng, subjects = np.random.default_rng(seed), pd.factorize(subjects)[0]
     # Subjects are now numbered as they appear, so each cut holds the first so many of them.
-    cuts = [np.array([np.bincount(subjects[:n], row[:n]) for row in gains]) for n in sizes]
-    totals = np.zeros((len(cuts), len(gains), FLIPS + 1))
+    cuts = [np.array([np.bincount(subjects[: len(row)], row) for row in cut]) for cut in gains]
+    totals = np.zeros((len(cuts), len(eligible), FLIPS + 1))
     for low, high in pairwise([0, *(cut.shape[1] for cut in cuts)]):
         for start in range(low, high, BLOCK):
             stop = min(start + BLOCK, high)

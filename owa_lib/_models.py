@@ -10,6 +10,7 @@ from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_memory, has_fit_parameter
 
@@ -103,6 +104,16 @@ def _inner_models(model: Any) -> dict[str, Any]:
     }
 
 
+def reads_raw_tables(model: Any) -> bool:
+    """Tell whether a model may take gaps or text: it says so, or holds a model that may."""
+    if isinstance(model, Pipeline) or not hasattr(model, "__sklearn_tags__"):
+        return True
+    inputs = get_tags(model).input_tags
+    declared = inputs.allow_nan or inputs.categorical or inputs.string
+    held = [value for value in model.get_params().values() if hasattr(value, "fit")]
+    return declared or any(map(reads_raw_tables, held))
+
+
 def _check_learner(model: Any) -> None:
     if isinstance(model, FrozenEstimator):
         raise ValueError(
@@ -185,19 +196,3 @@ def reseeded(model: Any, rng: np.random.Generator) -> Any:
     """Clone a model, with a new seed wherever it has one."""
     seeds = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
     return clone(model).set_params(**{name: int(rng.integers(2**31 - 1)) for name in seeds})
-
-
-def row_scores(predicted: np.ndarray, y: np.ndarray, variance: float | None) -> np.ndarray:
-    """Score each row: right or wrong, or 1 − squared error / `variance` where one is given."""
-    if variance is None:
-        return (predicted == y).astype(float)
-    return 1 - (predicted - y) ** 2 / variance
-
-
-def target_variance(y: np.ndarray, classifier: bool) -> float | None:
-    """Return the `variance` for `row_scores`: that of all y, so that slices can be compared."""
-    if classifier:
-        return None
-    if y.min() == y.max():
-        raise ValueError("y is constant, so no regression can be scored on it.")
-    return float(y.var())

@@ -113,8 +113,9 @@ def test_bad_scores_are_named(options, message):
 def test_refits_are_judged_against_both_kinds_of_noise(of_refits):
     rng, alarms = np.random.default_rng(0), []
     for _ in range(1000):
-        gains = rng.normal(size=50) + rng.normal(0, of_refits, (5, 1))
-        alarms.append(refitted_change(gains, np.arange(50)).p_value <= 0.05)
+        folds = np.arange(50) % 5
+        gains = rng.normal(size=50) + rng.normal(0, of_refits, (2, 5))[:, folds]
+        alarms.append(refitted_change(gains, np.arange(50), folds).p_value <= 0.05)
     assert 0.03 <= np.mean(alarms) <= 0.075
 
 
@@ -126,6 +127,7 @@ def test_p_values_match_every_sign_pattern_enumerated(subjects):
     totals = [gains[:, :n] @ members[:n] for n in (4, 10)]
     z = np.array([t @ signs / np.linalg.norm(t, axis=1)[:, None] for t in totals])
     exact = (z[:, :2].max(axis=(0, 1)) >= z[..., 0].max(axis=0)[:, None]).mean(axis=1)
-    observed, p_values = sign_flip_test(gains, subjects, [4, 10], np.array([True, True, False]), 0)
+    eligible = np.array([True, True, False])
+    observed, p_values = sign_flip_test([gains[:, :4], gains], subjects, eligible, 0)
     assert_allclose(observed, z[..., 0])
     assert_allclose(p_values, exact, atol=0.035)

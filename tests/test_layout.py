@@ -9,7 +9,7 @@ import owa_lib
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    ["_runtime", "_models", "_tables", "shapes"],
+    ["_runtime", "_models", "_tables", "_wrapping", "shapes"],
     ["_validation"],
     ["_scaling", "_encoding", "_folds", "_groups", "aggregation"],
     ["_compare"],

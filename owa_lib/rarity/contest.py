@@ -1,55 +1,76 @@
 """Whether any shape clearly beats the unweighted model, on out-of-fold scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._compare import refitted_change, sign_flip_test
+from .._compare import refitted_change
 from .._folds import Split
 from .._runtime import map_jobs
+from .._scoring import Outputs, methods_needed
+from . import judges
+from .strays import affinities
+from .tested import Tested
 from .trial import Trials
-from .weights import rarest
 
-CUTS = (1, 0.7, 0.5, 0.35, 0.25)  # of `rare`: a smaller minority would be diluted in one cut
-REFITS = 5
-STEADY = 1e-3  # the share of its loss that a refit may move, for a learner to count as noiseless
+PLAIN = 0  # the position of the unweighted model among the shapes
+REFITS = 10  # of a noisy learner under each of two shapes, over all the folds together
+STEADY = 0.01  # a refit's largest change, in spreads of the output, for a learner with no luck
 
 
 class Outcome(NamedTuple):
     """What one split gives."""
 
-    scores: np.ndarray  # a row for each shape, and a column for each test row
-    density: np.ndarray
+    answers: list[Outputs]  # for each shape
+    again: Outputs  # from a second fit of the unweighted model
     starved: np.ndarray
-    noisy: bool  # whether a second fit of the unweighted model differs from the first
+    rarity: np.ndarray | None
+    affinity: np.ndarray | None
 
 
-def _try_shapes(trials: Trials, split: Split, rng: np.random.Generator) -> Outcome:
+def _try_shapes(
+    trials: Trials, split: Split, rng: np.random.Generator, methods: list[str], by_rarity: bool
+) -> Outcome:
+    fold, rarity, affinity = trials.prepare(split), None, None
+    classes = np.empty(0) if trials.classes is None else trials.classes
+    if methods != ["predict"] and fold.weighted_classes.shape[1] < len(classes):
+        raise ValueError("scoring needs every class in every training fold. Use fewer folds.")
+    if by_rarity:
+        rarity = trials.rarity(fold, split)
+    if by_rarity and trials.ordering == "class_density":
+        matrix, new, _ = fold.numbers
+        affinity = affinities(matrix, classes.searchsorted(fold.train.y), len(classes), new)
+    answers = [fold.answer(shape, methods) for shape in range(len(trials.shapes))]
+    return Outcome(answers, fold.answer_afresh(PLAIN, methods, rng), fold.starved, rarity, affinity)
+
+
+def _refit(
+    trials: Trials, split: Split, rng: np.random.Generator, methods: list[str], shapes: list[int]
+) -> list[Outputs]:
     fold = trials.prepare(split)
-    scores = trials.fit(fold)[0]
-    again = scores[0] if fold.batchable else trials.refit(fold, 0, rng)
-    noisy = np.abs(again - scores[0]).sum() > STEADY * np.sum(1 - scores[0])
-    return Outcome(scores, fold.density, fold.starved, noisy)
+    return [fold.answer_afresh(shape, methods, rng) for shape in shapes]
 
 
-def _refit_gains(trials: Trials, split: Split, rng: np.random.Generator, shape: int) -> np.ndarray:
-    fold = trials.prepare(split)
-    gains = [trials.refit(fold, shape, rng) - trials.refit(fold, 0, rng) for _ in range(REFITS)]
-    return np.array(gains)
+def _differ(first: Outputs, second: Outputs, labels: bool) -> bool:
+    """Tell whether two fits of one model differ by more than a change in the weights' digits."""
+    for method, one in first.items():
+        if labels and method == "predict":
+            if (one != second[method]).any():
+                return True
+        elif np.abs(one - second[method]).max() > STEADY * one.std():
+            return True
+    return False
 
 
-def _rare_rows(
-    density: np.ndarray, rare: float, mask: np.ndarray | None
-) -> tuple[np.ndarray, list[int]]:
-    """Return the rows to judge on, rarest first, and how many of them each cut takes."""
-    if mask is None:
-        sizes = sorted({int(rarest(density, rare * cut).sum()) for cut in CUTS})
-        return np.argsort(density)[: sizes[-1]], sizes
-    if not mask.any():
-        raise ValueError("cv never tests a row of rare_mask. Use folds that test every row.")
-    return np.flatnonzero(mask), [int(mask.sum())]
+class Verdict(NamedTuple):
+    """The end of a contest. Shapes go by their positions."""
+
+    results: pd.DataFrame
+    winner: int
+    held_back: int | None  # a shape that would clearly beat the winner, but costs too much
 
 
 class Contest:
@@ -59,6 +80,7 @@ class Contest:
         self,
         trials: Trials,
         splits: list[Split],
+        scoring: Any,
         rare: float,
         mask: np.ndarray | None,
         seed: int,
@@ -66,58 +88,78 @@ class Contest:
     ) -> None:
         self.trials, self.splits, self.seed, self.n_jobs = trials, splits, seed, n_jobs
         self.rng = np.random.default_rng(seed)
-        self.times_tested = np.bincount(np.concatenate([test for _, test in splits]))
-        self.tested = np.flatnonzero(self.times_tested)
-        scores, density, starved, noisy = zip(*self._map(_try_shapes, "folds"), strict=True)
-        self.scores, self.starved = self._pool(scores), np.any(starved, axis=0)
-        self.noisy = any(noisy)
-        mask = None if mask is None else mask[self.tested]
-        self.rare_rows, self.sizes = _rare_rows(self._pool(density), rare, mask)
-        self.subjects = trials.subjects[self.tested][self.rare_rows]
+        self.methods = methods_needed(scoring, trials.estimator)
+        self.tested = Tested(trials, splits, scoring)
+        self.outcomes = self._map(_try_shapes, "folds", mask is None)
+        by_shape = zip(*(outcome.answers for outcome in self.outcomes), strict=True)
+        self.metrics = [self.tested.metric(answers) for answers in by_shape]
+        self.separation = np.nan
+        self.judge = self._judge(rare) if mask is None else judges.on_known_rows(self.tested, mask)
 
-    def _map(self, work: Callable, label: str, *more: Any) -> list[Any]:
+    def _map(self, work: Callable, label: str, more: Any) -> list[Any]:
         """Do some work on each split, with a generator of its own."""
-        trials, jobs = self.trials, zip(self.splits, self.rng.spawn(len(self.splits)), strict=True)
-        return map_jobs(lambda job: work(trials, *job, *more), list(jobs), label, self.n_jobs)
+        trials, methods = self.trials, self.methods
+        jobs = list(zip(self.splits, self.rng.spawn(len(self.splits)), strict=True))
+        return map_jobs(lambda job: work(trials, *job, methods, more), jobs, label, self.n_jobs)
 
-    def _pool(self, values: Sequence[np.ndarray]) -> np.ndarray:
-        """Average each row's values over the splits that test it."""
-        total = np.zeros((*values[0].shape[:-1], len(self.times_tested)))
-        for (_, test), value in zip(self.splits, values, strict=True):
-            total[..., test] += value
-        return total[..., self.tested] / self.times_tested[self.tested]
+    def _judge(self, rare: float) -> judges.Judge:
+        """Find the rows that the ordering calls rare."""
+        rarity = self.tested.by_row([outcome.rarity for outcome in self.outcomes])
+        if self.outcomes[0].affinity is None:
+            return judges.on_rarest_rows(self.tested, rarity, rare)
+        affinity = np.concatenate([outcome.affinity for outcome in self.outcomes])
+        judge, self.separation = judges.on_strays(self.tested, rarity, rare, affinity)
+        return judge
 
-    def _confirm(self, shape: int, size: int) -> float:
+    def _is_noisy(self) -> bool:
+        labels = self.trials.classes is not None
+        return any(_differ(each.answers[PLAIN], each.again, labels) for each in self.outcomes)
+
+    def _confirm(self, shape: int, cut: np.ndarray) -> float:
         """Test one shape's gain on one cut again, on fits that had no part in choosing them."""
-        gains = self._pool(self._map(_refit_gains, "refits", shape))
-        return refitted_change(gains[:, self.rare_rows[:size]], self.subjects[:size]).p_value
+        n = max(ceil(REFITS / len(self.splits)), 2)
+        by_split = self._map(_refit, "refits", [shape] * n + [PLAIN] * (n - 1))
+        refits = [*zip(*by_split, strict=True), [outcome.again for outcome in self.outcomes]]
+        metrics = [self.tested.metric(answers) for answers in refits]
+        pairs = zip(metrics[:n], metrics[n:], strict=True)
+        gains = np.vstack([self.judge.gains([new], plain, cut) for new, plain in pairs])
+        units = metrics[0].units(self.tested.subjects)
+        return refitted_change(gains, units[cut], self.tested.folds[cut]).p_value
 
-    def judge(self, max_drop: float, significance: float) -> tuple[pd.DataFrame, int]:
-        """Return `OWASearchCV.results_`, and the winner's position: 0 if no shape clearly gains."""
-        overall, rare = self.scores.mean(axis=1), self.scores[:, self.rare_rows]
-        drop = overall[0] - overall
-        eligible = (drop <= max_drop) & ~self.starved
-        eligible[0] = True
-        z, p_value = sign_flip_test(rare - rare[0], self.subjects, self.sizes, eligible, self.seed)
-        results = pd.DataFrame(
-            {
-                "shape": self.trials.shapes,
-                "rare": rare.mean(axis=1),
-                "overall": overall,
-                "drop": drop,
-                "eligible": eligible,
-                "z": z.max(axis=0),
-                "p_value": np.where(eligible, p_value, np.nan),
-                "p_refit": np.nan,
-            }
-        )
-        clear = results[(results["p_value"] <= significance) & (results["z"] > 0)]
-        if clear.empty:
-            return results, 0
-        best = int(clear.round({"z": 9}).sort_values(["z", "overall"], ascending=False).index[0])
-        if not self.noisy:
-            return results, best
-        results.loc[best, "p_refit"] = p_refit = self._confirm(
-            best, self.sizes[z[:, best].argmax()]
-        )
-        return results, best if p_refit <= significance else 0
+    def _scores(self) -> pd.DataFrame:
+        score = self.tested.score
+        table = pd.DataFrame({"shape": self.trials.shapes})
+        table["rare"] = [score(metric, self.judge.tests) for metric in self.metrics]
+        table["overall"] = [score(metric, self.tested.all) for metric in self.metrics]
+        if (worst := self.judge.worst(self.metrics)) is not None:
+            table["worst"] = worst
+        return table.assign(drop=table["overall"][PLAIN] - table["overall"])
+
+    def _challenge(
+        self, table: pd.DataFrame, holder: int, eligible: np.ndarray, significance: float
+    ) -> tuple[int | None, np.ndarray, np.ndarray]:
+        """Return the best eligible shape that clearly beats `holder`, if any; z; and p-values."""
+        z, p_value = self.judge.test(self.metrics, self.metrics[holder], eligible, self.seed)
+        merit = (table["worst"].to_numpy() if "worst" in table else z.max(axis=0)).round(9)
+        clear = eligible & (p_value <= significance) & (z.max(axis=0) > 0) & (merit > merit[holder])
+        ranked = table.assign(merit=merit)[clear].sort_values(["merit", "overall"], ascending=False)
+        return int(ranked.index[0]) if len(ranked) else None, z, p_value
+
+    def decide(self, max_drop: float, significance: float) -> Verdict:
+        """Choose the shape: the unweighted model, unless another clearly gains."""
+        table = self._scores()
+        whole = ~np.any([outcome.starved for outcome in self.outcomes], axis=0)
+        eligible = whole & (table["drop"].to_numpy() <= max_drop)
+        eligible[PLAIN] = True
+        best, z, p_value = self._challenge(table, PLAIN, eligible, significance)
+        p_value = np.where(eligible, p_value, np.nan)
+        table = table.assign(eligible=eligible, z=z.max(axis=0), p_value=p_value, p_refit=np.nan)
+        winner = best or PLAIN
+        if winner != PLAIN and self._is_noisy():
+            p_refit = self._confirm(winner, self.judge.cuts[z[:, winner].argmax()])
+            table.loc[winner, "p_refit"] = p_refit
+            winner = winner if p_refit <= significance else PLAIN
+        dear, held_back = whole & ~eligible, None
+        if dear.any():
+            held_back = self._challenge(table, winner, dear, significance)[0]
+        return Verdict(table, winner, held_back)

@@ -1,6 +1,5 @@
 """Estimators that fit any scikit-learn model under rarity weights."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,20 +15,21 @@ from sklearn.base import (
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._models import Rows, fit_front, fit_last, weighable_clone
+from .._models import Rows, fit_front, fit_last, last_step, reads_raw_tables, weighable_clone
 from .._scaling import UnitScaler
 from .._tables import take_rows
 from .._validation import (
     check_aligned,
     check_classes,
     check_features,
+    check_matrix,
     check_target,
     check_weights,
     unchanged_on_error,
 )
+from .._wrapping import HandsOn
 from ..shapes import PiecewiseLinear, Shape
 from .weights import Ordering, check_shape, rarity_weights
 
@@ -46,26 +46,21 @@ def default_model(n_features: int, n_classes: int | None, standardize: bool) -> 
     return Pipeline([("scale", UnitScaler()), ("model", model)]) if standardize else model
 
 
-def inner_has(method: str) -> Callable[[Any], bool]:
-    """Tell `available_if` whether a wrapper's inner estimator, or its default, has a method."""
-
-    def check(self: Any) -> bool:
-        if self.estimator is None:
-            return is_classifier(self)
-        return hasattr(getattr(self, "estimator_", self.estimator), method)
-
-    return check
-
-
 def check_inputs(wrapper: Any, X: Any, reset: bool) -> Any:
     """Check `X`, and return it in the form that a wrapper's inner estimator should get."""
-    if isinstance(wrapper.estimator, Pipeline):  # it may want text, or missing values
+    if wrapper.estimator is not None and reads_raw_tables(wrapper.estimator):
         return validate_data(wrapper, X, reset=reset, skip_check_array=True)
     matrix = check_features(wrapper, X, reset=reset)
     return matrix if wrapper.estimator is None else X
 
 
-class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
+def check_readable(model: Any, seen: Any) -> None:
+    """Name, before any long work, the gaps or text in `seen` that the last step cannot take."""
+    if not reads_raw_tables(last_step(model)):
+        check_matrix(seen)
+
+
+class _OWAEstimator(HandsOn, MetaEstimatorMixin, BaseEstimator):
     def __init__(
         self,
         estimator: Any = None,
@@ -93,8 +88,9 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n, d)
-            Training rows: numbers, or whatever the inner pipeline accepts.
+        X : array-like, frame or sparse matrix of shape (n, d)
+            Training rows: whatever the estimator takes. It gets them untouched, and any categories
+            and gaps are encoded for rarity alone, as in `rarity_weights`.
         y : array-like of shape (n,)
             The target.
         sample_weight : array-like of shape (n,), optional
@@ -137,6 +133,7 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
         checked, y = check_inputs(self, X, reset=True), check_target(y, labels=is_classifier(self))
         model = self._new_model(checked, y)
         seen = fit_front(model, Rows(checked, y, sample_weight))
+        check_readable(model, seen.X)
         options = self.get_params(deep=False)
         del options["estimator"]
         # The density has its own scale, so it need not see the default scaler's rounding.
@@ -155,19 +152,21 @@ class _OWAEstimator(MetaEstimatorMixin, BaseEstimator):
         self.estimator_ = model
         return weights
 
-    def _call(self, method: str, X: Any) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
-        return getattr(self.estimator_, method)(check_inputs(self, X, reset=False))
+    def _inner(self) -> Any:
+        unfitted = self.estimator
+        if unfitted is None:
+            unfitted = LogisticRegression() if isinstance(self, ClassifierMixin) else Ridge()
+        return getattr(self, "estimator_", unfitted)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict with the fitted estimator."""
-        return self._call("predict", X)
+    def _inner_input(self, X: Any) -> Any:
+        check_is_fitted(self, "estimator_")
+        return check_inputs(self, X, reset=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = (
-            self.estimator is None or get_tags(self.estimator).input_tags.sparse
-        )
+        inner = get_tags(self._inner()).input_tags
+        tags.input_tags.sparse = self.estimator is None or inner.sparse
+        tags.input_tags.allow_nan = inner.allow_nan
         return tags
 
 
@@ -208,21 +207,6 @@ class OWAClassifier(ClassifierMixin, _OWAEstimator):
     >>> print(model.weights_[minority].mean().round(1))
     5.0
     """
-
-    @available_if(inner_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the fitted estimator's class probabilities."""
-        return self._call("predict_proba", X)
-
-    @available_if(inner_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithms of the fitted estimator's class probabilities."""
-        return self._call("predict_log_proba", X)
-
-    @available_if(inner_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the fitted estimator's scores."""
-        return self._call("decision_function", X)
 
 
 class OWARegressor(RegressorMixin, _OWAEstimator):

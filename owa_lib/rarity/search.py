@@ -1,14 +1,17 @@
 """Choosing a shape on training rows alone, and only when its gain stands clear of the noise."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._scoring import measure
 from .._validation import (
     check_aligned,
     check_classes,
@@ -16,16 +19,25 @@ from .._validation import (
     check_target,
     unchanged_on_error,
 )
+from .._wrapping import HandsOn
 from ..shapes import Identity, PiecewiseLinear, Shape, paper_grid
 from .contest import Contest
 from .density import DensityOptions
-from .estimators import OWAClassifier, OWARegressor, check_inputs, default_model, inner_has
-from .trial import Trials, check_mask, draw_seed
+from .estimators import OWAClassifier, OWARegressor, check_inputs, default_model
+from .trial import Trials, check_mask, check_shapes, draw_seed
 from .weights import Ordering
 
+# Neighbouring shapes give almost the same model, so a few that lie far apart do as well as all.
+FAR_APART = [(2, 0.1), (3, 0.3), (5, 0.1), (8, 0.05), (12, 0.05), (20, 0.025), (32, 0.025)]
 
-def search_grid() -> list[Shape]:
+
+def search_grid(*, short: bool = False) -> list[Shape]:
     """List the shapes that `OWASearchCV` tries: the paper's, and 16 for smaller minorities.
+
+    Parameters
+    ----------
+    short : bool, default=False
+        Keep only `Identity` and seven shapes that lie far apart, for a model that is slow to fit.
 
     Returns
     -------
@@ -39,29 +51,52 @@ def search_grid() -> list[Shape]:
     >>> len(search_grid()), search_grid()[-1]
     (51, PiecewiseLinear(p=32, prop=0.025))
     """
+    if short:
+        return [Identity(), *(PiecewiseLinear(p, prop) for p, prop in FAR_APART)]
     narrow = [PiecewiseLinear(k * step, 0.1 / step) for step in (2, 4) for k in range(1, 9)]
     return paper_grid() + narrow
 
 
-class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
+def _held_back_message(results: pd.DataFrame, chosen: int, better: int, max_drop: float) -> str:
+    now, then = results.iloc[chosen], results.iloc[better]
+    return (
+        f"max_drop={max_drop:g} holds back a clear gain. In cross-validation {then['shape']} lifts "
+        f"the rare rows from {now['rare']:.3g} to {then['rare']:.3g}, and costs {then['drop']:.3g} "
+        "on all rows. Raise max_drop above that cost to allow it."
+    )
+
+
+class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
     """Choose the shape by cross-validation, or keep the unweighted model if none clearly helps.
 
-    Each row gets an out-of-fold score under each shape: right or wrong, or 1 − squared error /
-    variance of y. Among the shapes that lose at most `max_drop` overall, the search takes the one
-    whose gain on the rare rows is most standard errors above zero. It keeps that shape only if a
-    sign-flip test, which allows for every shape and cut that was tried, rules out luck.
+    Each row gets an out-of-fold prediction under each shape. Among the shapes that lose at most
+    `max_drop` overall, the search takes the one whose gain on the rows that its `ordering` calls
+    rare is most standard errors above zero. It keeps that shape only if a sign-flip test, which
+    allows for every shape and cut that was tried, rules out luck.
 
     The test flips whole subjects, in the sense of `find_subjects`. If the estimator's fits differ
-    by chance, the gain must also show when that shape and the plain model are refitted five times.
+    by chance, the gain must also show when that shape and the plain model are fitted afresh.
+
+    With ``ordering="class_density"`` the search looks for a shortcut. It judges on the *strays*:
+    rows that are rare in their class, and nearer the centre of another. They must lie over four
+    standard deviations from their class, and gain half as much again as the other rows lose. Of the
+    shapes that pass, it takes the one whose worst cell is best: a class's strays, or its rest.
 
     Parameters
     ----------
     estimator : classifier, regressor or Pipeline, optional
         As in `OWAClassifier`; by default logistic regression. For regression, pass a regressor.
     shapes : list of shapes, optional
-        By default `search_grid`. `Identity` is always tried.
+        `Identity` is always tried. By default `search_grid`: all of it for plain logistic
+        regression, where all shapes are solved at once (two classes, up to 150 features, and not
+        too many rows), and its short form otherwise. On five folds that is 46 fits, or 61 if a
+        gain must be confirmed.
+    scoring : str or callable, optional
+        A scikit-learn scorer, or its name. By default accuracy, or 1 − squared error / variance of
+        y. A cut on which it has no value, as recall has none without positives, shows no gain.
     max_drop : float, default=0.03
-        The most that the cross-validated score on all rows may fall below the unweighted model's.
+        The most that the cross-validated score on all rows may fall below the unweighted model's,
+        in the units of `scoring`.
     cv : int, splitter or list of (train, test), default=5
         A number of folds is shuffled, and stratified for a classifier. No split parts a subject:
         where yours would, its rows follow the first of them.
@@ -89,7 +124,19 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
         A row for each shape: shape; the cross-validated scores rare and overall; drop; eligible
         (within `max_drop`, and no class left without weight); z at its best cut; p_value; and
         p_refit, the test on the refits, which is NaN unless that shape needed them.
+        A search that judges on strays adds worst, the score of the worst cell.
         The chosen row was picked for being the best, so judge the gain on held-out rows.
+    rare_mask_ : ndarray of bool of shape (n,)
+        The training rows behind the score rare.
+    held_back_ : Series or None
+        The row of `results_` for a shape that would clearly beat the choice, but for `max_drop`.
+    separation_ : float
+        How many standard deviations the strays lie from their classes; NaN for other orderings.
+
+    Warns
+    -----
+    UserWarning
+        If `max_drop` holds back a clear gain. The message gives the gain and its price.
 
     Examples
     --------
@@ -104,6 +151,7 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
         estimator: Any = None,
         *,
         shapes: Sequence[Shape] | None = None,
+        scoring: Any = None,
         max_drop: float = 0.03,
         cv: Any = 5,
         rare: float = 0.1,
@@ -118,6 +166,7 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         self.estimator = estimator
         self.shapes = shapes
+        self.scoring = scoring
         self.max_drop = max_drop
         self.cv = cv
         self.rare = rare
@@ -138,8 +187,9 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
         ----------
         X, y
             As in `OWAClassifier.fit`.
-        rare_mask : array-like of bool of shape (n,), optional
-            A known minority, on which to judge the shapes in place of the rarest rows.
+        rare_mask : array-like, optional
+            A known minority, on which to judge the shapes in place of the rarest rows: True or
+            False for each row, or the rows' positions.
         groups : array-like of shape (n,), optional
             Each row's subject, if one can have several rows. A splitter gets it too.
 
@@ -150,61 +200,67 @@ class OWASearchCV(MetaEstimatorMixin, BaseEstimator):
         check_number(self.max_drop, "max_drop", 0)
         check_number(self.rare, "rare", 0, 1, above=True)
         check_number(self.significance, "significance", 0, 1, above=True)
-        check_aligned(X=X, y=y, rare_mask=rare_mask, groups=groups)
-        mask = None if rare_mask is None else check_mask(rare_mask)
+        check_aligned(X=X, y=y, groups=groups)
+        mask, seed = check_mask(rare_mask, X), draw_seed(self.random_state)
+        options = DensityOptions(
+            self.kernel, self.bandwidth, self.standardize, self.max_reference, seed
+        )
+        trials, splits = self._trials(X, y, groups, options)
+        contest = Contest(trials, splits, self.scoring, self.rare, mask, seed, self.n_jobs)
+        self.results_, winner, held_back = contest.decide(self.max_drop, self.significance)
+        self.phi_, self.improved_ = trials.shapes[winner], winner > 0
+        self.held_back_ = None if held_back is None else self.results_.iloc[held_back]
+        self.rare_mask_ = np.isin(range(len(trials.y)), contest.tested.rows[contest.judge.tests])
+        self.separation_ = contest.separation
+        best = self._wrapper().set_params(phi=self.phi_, ordering=self.ordering)
+        self.best_estimator_ = best.set_params(**options._asdict()).fit(X, y)
+        if held_back is not None:
+            message = _held_back_message(self.results_, winner, held_back, self.max_drop)
+            warnings.warn(message, stacklevel=3)
+        return self
+
+    def _trials(self, X: Any, y: Any, groups: Any, options: DensityOptions) -> tuple[Trials, list]:
+        """Check the problem, split it, and settle which shapes to try."""
         checked, model = check_inputs(self, X, reset=True), self.estimator
         if model is None:
             classes = check_classes(check_target(y, labels=True))[0]
             model = default_model(checked.shape[1], len(classes), self.standardize)
-        seed = draw_seed(self.random_state)
-        options = DensityOptions(
-            self.kernel, self.bandwidth, self.standardize, self.max_reference, seed
-        )
-        shapes = search_grid() if self.shapes is None else self.shapes
-        trials = Trials(model, checked, y, shapes, self.ordering, options, groups)
-        trials.shapes = [Identity(), *(phi for phi in trials.shapes if phi != Identity())]
+        trials = Trials(model, checked, y, [Identity()], self.ordering, options, groups)
+        if self.ordering == "class_density" and trials.classes is None:
+            raise ValueError('ordering="class_density" needs a classifier, and class labels as y.')
+        splits = trials.splits(5 if self.cv is None else self.cv, options.random_state)
+        if self.shapes is None:
+            trials.shapes = search_grid(short=not trials.can_batch(splits[0]))
+        else:
+            trials.shapes += [phi for phi in check_shapes(self.shapes) if phi != Identity()]
+        return trials, splits
 
-        splits = trials.splits(5 if self.cv is None else self.cv, seed)
-        contest = Contest(trials, splits, self.rare, mask, seed, self.n_jobs)
-        self.results_, winner = contest.judge(self.max_drop, self.significance)
-        self.phi_, self.improved_ = trials.shapes[winner], winner > 0
-        wrapper = OWAClassifier if trials.classifier else OWARegressor
-        best = wrapper(self.estimator, phi=self.phi_, ordering=self.ordering, **options._asdict())
-        self.best_estimator_ = best.fit(X, y)
-        return self
+    def _wrapper(self) -> OWAClassifier | OWARegressor:
+        classifier = self.estimator is None or is_classifier(self.estimator)
+        return (OWAClassifier if classifier else OWARegressor)(self.estimator)
+
+    def _inner(self) -> Any:
+        return self.best_estimator_ if hasattr(self, "best_estimator_") else self._wrapper()
+
+    def _inner_input(self, X: Any) -> Any:
+        check_is_fitted(self, "best_estimator_")
+        return X
 
     @property
     def classes_(self) -> np.ndarray:
         """The labels, for a classifier."""
-        return self._best().classes_
-
-    def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")
-        return self.best_estimator_
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict with the chosen model."""
-        return self._best().predict(X)
-
-    @available_if(inner_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the chosen model's class probabilities."""
-        return self._best().predict_proba(X)
-
-    @available_if(inner_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithms of the chosen model's class probabilities."""
-        return self._best().predict_log_proba(X)
-
-    @available_if(inner_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the chosen model's scores."""
-        return self._best().decision_function(X)
+        return self.best_estimator_.classes_
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the chosen model's accuracy, or its R²."""
-        return self._best().score(X, y, sample_weight=sample_weight)
+        """Return the chosen model's score under `scoring`: by default its accuracy, or its R²."""
+        X, best = self._inner_input(X), self._inner()
+        if self.scoring is None:
+            return best.score(X, y, sample_weight=sample_weight)
+        if sample_weight is not None:
+            return get_scorer(self.scoring)(best, X, y, sample_weight=sample_weight)
+        y = check_target(y, labels=is_classifier(best))
+        return measure(best, X, y, self.scoring).score(np.arange(len(y)))
 
     def __sklearn_tags__(self) -> Tags:
-        classifier = self.estimator is None or is_classifier(self.estimator)
-        return get_tags((OWAClassifier if classifier else OWARegressor)(self.estimator))
+        return get_tags(self._wrapper())

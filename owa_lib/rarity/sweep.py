@@ -1,42 +1,49 @@
 """The paper's experiments: every shape over repeated splits, its Pareto front, its screening."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing
 
 from .._compare import paired_change
 from .._runtime import map_jobs
+from .._tables import take_rows
 from .._validation import check_aligned, check_number
 from ..shapes import Identity, Shape, paper_grid
 from .density import DensityOptions
+from .fold import Fold
 from .trial import Trials, check_mask, draw_seed
 from .weights import Ordering, rarest
+
+Scores = Callable[[np.ndarray], Any]  # from some test rows' positions, to each shape's score
+
+
+def _default_scores(trials: Trials, fold: Fold) -> Scores:
+    shapes, y = range(len(fold.weights)), fold.test.y
+    predicted = np.array([fold.answer(shape, ["predict"])["predict"] for shape in shapes])
+    # The variance is that of all y, so that splits and sets of rows can be compared.
+    scores = 1 - (predicted - y) ** 2 / trials.y.var() if trials.classes is None else predicted == y
+    return lambda rows: scores[:, rows].mean(axis=1)
+
+
+def _scorer_scores(scorer: Any, fold: Fold) -> Scores:
+    models, (X, y, _) = [fold.model(shape) for shape in range(len(fold.weights))], fold.test
+    return lambda rows: [scorer(model, take_rows(X, rows), y[rows]) for model in models]
 
 
 def _score_split(
     trials: Trials, rare: float, mask: np.ndarray | None, scorer: Any, split: tuple[Any, Any]
 ) -> np.ndarray:
     """Return, for each shape: the rare score, the overall score, and whether a class starved."""
-    fold = trials.prepare(split)
-    scores, models = trials.fit(fold, keep_models=scorer is not None)
-    y = fold.test.y
-    chosen = np.flatnonzero(rarest(fold.density, rare) if mask is None else mask[split[1]])
-
-    def score(rows: np.ndarray) -> Any:
-        if not len(rows):
-            return np.full(len(trials.shapes), np.nan)
-        if scorer is None:
-            return scores[:, rows].mean(axis=1)
-        seen = _safe_indexing(fold.test.X, rows)
-        return [scorer(model, seen, y[rows]) for model in models]
-
-    return np.column_stack([score(chosen), score(np.arange(len(y))), fold.starved])
+    fold, everyone = trials.prepare(split), np.arange(len(split[1]))
+    chosen = np.flatnonzero(rarest(trials.density(fold), rare) if mask is None else mask[split[1]])
+    score = _default_scores(trials, fold) if scorer is None else _scorer_scores(scorer, fold)
+    of_rare = score(chosen) if len(chosen) else np.full(len(trials.shapes), np.nan)
+    return np.column_stack([of_rare, score(everyone), fold.starved])
 
 
 def sweep(
@@ -68,8 +75,8 @@ def sweep(
     estimator : estimator or Pipeline
         Its last step must take `sample_weight`. Plain binary L2 `LogisticRegression` is solved
         for all shapes at once, and to convergence whatever its `tol`.
-    X : array-like or sparse matrix of shape (n, d)
-        Numbers, or whatever the pipeline accepts.
+    X : array-like, frame or sparse matrix of shape (n, d)
+        Whatever the estimator takes, as in `OWAClassifier.fit`.
     y : array-like of shape (n,)
         The target.
     shapes : list of shapes, optional
@@ -80,8 +87,9 @@ def sweep(
     rare : float, default=0.1
         The share of the test rows that are rare: those of lowest density under the training rows,
         rounded up, with any that tie. It means the same under every `ordering`.
-    rare_mask : array-like of bool of shape (n,), optional
-        A known minority, to score in place of the rarest rows. It never affects training.
+    rare_mask : array-like, optional
+        A known minority, to score in place of the rarest rows: True or False for each row, or the
+        rows' positions. It never affects training.
     scoring : str or callable, optional
         A scikit-learn scorer. By default accuracy, or 1 − squared error / variance of all y.
     standardize : bool, default=True
@@ -119,8 +127,8 @@ def sweep(
     (['split', 'shape', 'rare', 'overall'], 140)
     """
     check_number(rare, "rare", 0, 1, above=True)
-    check_aligned(X=X, y=y, rare_mask=rare_mask, groups=groups)
-    mask = None if rare_mask is None else check_mask(rare_mask)
+    check_aligned(X=X, y=y, groups=groups)
+    mask = check_mask(rare_mask, X)
     seed = draw_seed(random_state)
     options = DensityOptions(kernel, bandwidth, standardize, max_reference, seed)
     shapes = paper_grid() if shapes is None else shapes

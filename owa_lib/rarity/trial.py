@@ -1,67 +1,56 @@
-"""One train/test split, fitted under every shape: the work that sweeps and searches repeat."""
+"""A problem and its splits, prepared for every shape: the work that sweeps and searches share."""
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
 
+from .._encoding import encode, is_plain
 from .._folds import Split, find_subjects, list_splits
 from .._models import (
     Rows,
     fit_front,
-    fit_last,
     front_steps,
     last_step,
-    reseeded,
-    row_scores,
-    target_variance,
+    reads_raw_tables,
     transform,
     weighable_clone,
 )
-from .._runtime import serial_blas
 from .._tables import is_frame, take_rows
-from .._validation import Matrix, check_aligned, check_classes, check_matrix, check_target
+from .._validation import check_aligned, check_classes, check_matrix, check_target, n_rows
 from ..aggregation import ladder, share_among_ties, tied_blocks
 from ..shapes import Shape
-from ._newton import batched_logistic, can_batch
+from ._newton import can_batch
 from .density import Density, DensityOptions
-from .weights import Ordering, check_shape, ordering_scores
+from .estimators import check_readable
+from .fold import Fold
+from .weights import Ordering, call_ordering, check_shape, fit_ordering
+from .within import ClassDensity
 
-JITTER = 1e-3  # of a weight: too little to matter, but enough to tip a learner that is on an edge
+
+def check_shapes(shapes: Any) -> list[Shape]:
+    """Return the argument `shapes` as a list of valid shapes."""
+    shapes = [] if callable(shapes) else list(shapes)
+    if not shapes:
+        raise ValueError("shapes must be a list of at least one shape.")
+    for phi in shapes:
+        check_shape(phi)
+    return shapes
 
 
-@dataclass
-class Fold:
-    """One split as the last step sees it, with a row of weights for each shape."""
-
-    learner: Any  # the last step, unfitted
-    train: Rows
-    test: Rows
-    matrix: Matrix  # the training rows and the test rows, as numbers
-    test_matrix: Matrix
-    weights: np.ndarray
-    density: np.ndarray  # of the test rows, under the training rows
-    n_fed: np.ndarray  # for each shape, the classes that get some weight; 0 in regression
-    n_classes: int
-
-    @property
-    def starved(self) -> np.ndarray:
-        """Whether each shape leaves a class with no weight."""
-        return self.n_fed < self.n_classes
-
-    @property
-    def batchable(self) -> bool:
-        """Whether all shapes can be solved at once, and exactly."""
-        return can_batch(self.learner, self.matrix, self.n_classes) and max(self.n_fed) > 1
+def _indexable(estimator: Any, X: Any) -> Any:
+    """Check `X` as far as the estimator allows, and return it in a form that gives rows quickly."""
+    if hasattr(X, "tocsr"):
+        return X.tocsr() if reads_raw_tables(estimator) else check_matrix(X)
+    if isinstance(estimator, Pipeline) or (reads_raw_tables(estimator) and not is_plain(X)):
+        return X
+    matrix = check_matrix(X)
+    return X if is_frame(X) else matrix
 
 
 class Trials:
@@ -77,126 +66,101 @@ class Trials:
         options: DensityOptions,
         groups: Any,
     ) -> None:
-        self.estimator = weighable_clone(estimator)
-        self.shapes = [] if callable(shapes) else list(shapes)
-        if not self.shapes:
-            raise ValueError("shapes must be a list of at least one shape.")
-        for phi in self.shapes:
-            check_shape(phi)
+        self.estimator, self.shapes = weighable_clone(estimator), check_shapes(shapes)
         check_aligned(X=X, y=y)
         self.ordering, self.options = ordering, options
-        self.classifier = is_classifier(estimator)
-        self.X = X
-        if not isinstance(estimator, Pipeline):
-            matrix = check_matrix(X)
-            self.X = X if is_frame(X) else matrix
-        elif hasattr(X, "tocsr"):
-            self.X = X.tocsr()
-        self.y = check_target(y, labels=self.classifier)
-        if self.classifier:
-            check_classes(self.y)
-        self._ladders = np.empty(0)
-        self.variance = target_variance(self.y, self.classifier)
+        self.X = _indexable(estimator, X)
+        self.y = check_target(y, labels=is_classifier(estimator))
+        self.classes = check_classes(self.y)[0] if is_classifier(estimator) else None
+        if self.classes is None and self.y.min() == self.y.max():
+            raise ValueError("y is constant, so no regression can be scored on it.")
         self.groups, self.subjects = groups, find_subjects(self.X, groups, y=self.y)
+        self._ladders = np.empty(0)
 
     def splits(self, cv: Any, seed: int) -> list[Split]:
         """List the splits, none of which parts a subject."""
+        stratify = self.classes is not None
         return list_splits(
-            cv, self.X, self.y, self.groups, self.subjects, stratify=self.classifier, seed=seed
+            cv, self.X, self.y, self.groups, self.subjects, stratify=stratify, seed=seed
         )
 
-    def _rows(self, index: np.ndarray) -> Rows:
+    def rows(self, index: np.ndarray) -> Rows:
+        """Select rows by position."""
         X = self.X[index] if isinstance(self.X, np.ndarray) else take_rows(self.X, index)
         return Rows(X, self.y[index])
 
-    def _weights(self, order: np.ndarray) -> np.ndarray:
+    def can_batch(self, split: Split) -> bool:
+        """Tell whether all shapes can be solved at once, so that trying many costs little."""
+        if self.classes is None:
+            return False
+        model = clone(self.estimator)
+        seen = fit_front(model, self.rows(split[0])).X
+        return can_batch(last_step(model), encode(seen).reference, len(self.classes))
+
+    def _weights(self, rarity: np.ndarray) -> np.ndarray:
+        """Return a row of weights for each shape."""
         ladders = self._ladders
-        if ladders.shape != (len(self.shapes), len(order)):  # most splits are of one size
-            ladders = self._ladders = np.array([ladder(len(order), phi) for phi in self.shapes])
-        return share_among_ties(tied_blocks(order), ladders)
+        if ladders.shape != (len(self.shapes), len(rarity)):  # most splits are of one size
+            ladders = self._ladders = np.array([ladder(len(rarity), phi) for phi in self.shapes])
+        return share_among_ties(tied_blocks(rarity), ladders)
 
     def prepare(self, split: Split) -> Fold:
         """Do what all shapes share: preprocess, measure rarity, and give out the weights."""
-        model, test = clone(self.estimator), self._rows(split[1])
-        train = fit_front(model, self._rows(split[0]))
-        test = test._replace(X=transform(front_steps(model), test.X))
-        matrix, test_matrix = check_matrix(train.X), check_matrix(test.X)
-        density = Density(matrix, self.options)
-        if self.ordering == "density":
-            weights = self._weights(density.own_scores())
+        model, test = clone(self.estimator), self.rows(split[1])
+        train = fit_front(model, self.rows(split[0]))
+        front = front_steps(model)
+        test = test._replace(X=transform(front, test.X))
+        check_readable(model, train.X)
+        numbers = encode(train.X, test.X)
+        if callable(self.ordering):
+            measure, rarity = None, call_ordering(self.ordering, train.X, train.y)
         else:
-            weights = self._weights(ordering_scores(train.X, train.y, self.ordering, self.options))
-        members = np.empty((len(train.y), 0))
-        if self.classifier:
-            classes, codes = check_classes(train.y)
-            members = codes[:, None] == np.arange(len(classes))
-        return Fold(
-            learner=last_step(model),
-            train=train,
-            test=test,
-            matrix=matrix,
-            test_matrix=test_matrix,
-            weights=weights,
-            density=density.scores(test_matrix),
-            n_fed=(weights @ members > 0).sum(axis=1),
-            n_classes=members.shape[1],
+            measure = fit_ordering(self.ordering, numbers.reference, train.y, self.options)
+            rarity = measure.own_scores()
+        return Fold(front, last_step(model), train, test, numbers, measure, self._weights(rarity))
+
+    def density(self, fold: Fold) -> np.ndarray:
+        """Score the test rows by their density under the training rows, whatever the ordering."""
+        density = fold.measure
+        if not isinstance(density, Density):
+            density = Density(fold.numbers.reference, self.options)
+        return density.scores(fold.numbers.rows)
+
+    def rarity(self, fold: Fold, split: Split) -> np.ndarray:
+        """Score the test rows as the ordering does, rarest lowest."""
+        if callable(self.ordering):
+            # A user's function ranks only the rows that it is given, so it gets both sides at once.
+            both = np.union1d(*split)
+            X, y, _ = self.rows(both)
+            scores = call_ordering(self.ordering, transform(fold.front, X), y)
+            return scores[both.searchsorted(split[1])]
+        if isinstance(fold.measure, ClassDensity):
+            return fold.measure.scores(fold.numbers.rows, fold.test.y)
+        return fold.measure.scores(fold.numbers.rows)
+
+
+def _are_positions(given: np.ndarray, n: int) -> bool:
+    """Tell some of the positions below `n` from a mask of 0 and 1, whose values repeat."""
+    if given.ndim != 1 or given.dtype.kind not in "iu" or not 0 < len(given) < n:
+        return False
+    return given.min() >= 0 and given.max() < n and len(np.unique(given)) == len(given)
+
+
+def check_mask(rare_mask: Any, X: Any) -> np.ndarray | None:
+    """Return a known minority, given as a mask or as positions in `X`, as a mask."""
+    if rare_mask is None:
+        return None
+    given, n = np.asarray(rare_mask), n_rows(X)
+    if _are_positions(given, n):
+        return np.bincount(given, minlength=n) > 0
+    check_aligned(X=X, rare_mask=rare_mask)
+    binary = given.ndim == 1 and not pd.isna(given).any() and np.isin(given, [0, 1]).all()
+    if not (binary and given.any()):
+        raise ValueError(
+            "rare_mask must hold True or False for each row, and at least one True; or else the "
+            "rows' positions."
         )
-
-    def fit(self, fold: Fold, keep_models: bool = False) -> tuple[np.ndarray, list[Any]]:
-        """Fit every shape. Return the test rows' `row_scores` and, if asked for, the models."""
-        predicted = np.empty((len(self.shapes), len(fold.test.y)), dtype=self.y.dtype)
-        models: list[Any] = [None] * len(self.shapes)
-        todo = np.arange(len(self.shapes))
-        if fold.batchable:
-            classes, codes = check_classes(fold.train.y)
-            batch = np.flatnonzero(fold.n_fed > 1)
-            with serial_blas():  # these products are too small to share between threads
-                found = batched_logistic(
-                    fold.matrix, codes == 1, fold.weights[batch], fold.learner.C
-                )
-            if found is not None:
-                coef, intercept = found
-                predicted[batch] = classes[
-                    (fold.test_matrix @ coef.T + intercept > 0).T.astype(int)
-                ]
-                todo = np.flatnonzero(fold.n_fed == 1)
-                for k, i in enumerate(batch if keep_models else ()):
-                    models[i] = _as_fitted(
-                        fold.learner, coef[k], intercept[k], classes, fold.train.X
-                    )
-        for i in todo:
-            # With one class left, a model's limit is to predict it; many solvers would just fail.
-            model = DummyClassifier() if fold.n_fed[i] == 1 else clone(fold.learner)
-            fit_last(model, fold.train._replace(weights=fold.weights[i]))
-            predicted[i] = model.predict(fold.test.X)
-            models[i] = model if keep_models else None
-        return row_scores(predicted, fold.test.y, self.variance), models
-
-    def refit(self, fold: Fold, shape: int, rng: np.random.Generator) -> np.ndarray:
-        """Score one shape again, changing only what should not matter.
-
-        That is the learner's seeds, the order of the rows, and the weights' last digits.
-        """
-        order = rng.permutation(len(fold.train.y))
-        weights = fold.weights[shape, order] * rng.uniform(1 - JITTER, 1 + JITTER, len(order))
-        rows = Rows(take_rows(fold.train.X, order), fold.train.y[order], weights)
-        model = fit_last(reseeded(fold.learner, rng), rows)
-        return row_scores(model.predict(fold.test.X), fold.test.y, self.variance)
-
-
-def _as_fitted(model: Any, coef: np.ndarray, intercept: float, classes: np.ndarray, X: Any) -> Any:
-    model = copy(model)
-    model.coef_, model.intercept_, model.classes_ = coef[None], np.array([intercept]), classes
-    validate_data(model, X, skip_check_array=True)
-    return model
-
-
-def check_mask(rare_mask: Any) -> np.ndarray:
-    """Return the mask of a known minority as booleans."""
-    mask = np.asarray(rare_mask)
-    if mask.ndim != 1 or pd.isna(mask).any() or not np.isin(mask, [0, 1]).all() or not mask.any():
-        raise ValueError("rare_mask must hold True or False for each row, and at least one True.")
-    return mask.astype(bool)
+    return given.astype(bool)
 
 
 def draw_seed(random_state: Any) -> int:

@@ -5,23 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
-from .._validation import (
-    Matrix,
-    check_aligned,
-    check_choice,
-    check_classes,
-    check_matrix,
-    check_target,
-    check_vector,
-)
+from .._encoding import encode
+from .._validation import Matrix, check_aligned, check_choice, check_vector
 from ..aggregation import owa_weights, rank_weights, tied_blocks
 from ..shapes import Shape
 from .density import Density, DensityOptions
-from .neighbours import neighbour_scores
+from .neighbours import Neighbours
+from .within import ClassDensity
 
 Ordering = str | Callable[[Any, Any], Any]
+Measure = Density | Neighbours | ClassDensity
 
 
 def check_shape(phi: Shape) -> None:
@@ -29,33 +23,27 @@ def check_shape(phi: Shape) -> None:
     owa_weights(1000, phi)
 
 
-def _class_density(X: Matrix, y: Any, options: DensityOptions) -> np.ndarray:
-    """Score each row by its density's quantile in its own class, so no class is rare as such."""
-    labels = None if y is None else np.asarray(y)
-    if labels is None or (labels.dtype.kind == "f" and (labels % 1).any()):
-        raise ValueError('ordering="class_density" needs class labels as y.')
-    classes, codes = check_classes(check_target(y, labels=True))
-    scores = np.empty(len(codes))
-    for code in range(len(classes)):
-        rows = codes == code
-        density = Density(X[rows], options).own_scores()
-        scores[rows] = (rankdata(tied_blocks(density)) - 0.5) / rows.sum()
+def call_ordering(ordering: Callable, X: Any, y: Any) -> np.ndarray:
+    """Score the rows by a user's own function, and check what it returns."""
+    given = ordering(X, y)
+    scores = check_vector(given, "The result of ordering")
+    check_aligned(X=X, ordering=given if isinstance(given, pd.Series) else scores)
     return scores
 
 
+def fit_ordering(name: Any, X: Matrix, y: Any, options: DensityOptions) -> Measure:
+    """Fit one of the library's orderings, to score the rows of `X` and then others."""
+    check_choice(name, "ordering, unless a function,", ["density", "knn", "class_density"])
+    if name == "class_density":
+        return ClassDensity(X, y, options)
+    return Density(X, options) if name == "density" else Neighbours(X, options)
+
+
 def ordering_scores(X: Any, y: Any, ordering: Ordering, options: DensityOptions) -> np.ndarray:
-    """Score the rows, rarest lowest."""
+    """Score the rows of any table, rarest lowest."""
     if callable(ordering):
-        given = ordering(X, y)
-        scores = check_vector(given, "The result of ordering")
-        check_aligned(X=X, ordering=given if isinstance(given, pd.Series) else scores)
-        return scores
-    check_choice(ordering, "ordering, unless a function,", ["density", "knn", "class_density"])
-    if ordering == "knn":
-        return neighbour_scores(X, standardize=options.standardize)
-    if ordering == "class_density":
-        return _class_density(check_matrix(X), y, options)
-    return Density(check_matrix(X), options).own_scores()
+        return call_ordering(ordering, X, y)
+    return fit_ordering(ordering, encode(X).reference, y, options).own_scores()
 
 
 def rarest(scores: np.ndarray, share: float) -> np.ndarray:
@@ -81,8 +69,9 @@ def rarity_weights(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
-        The training rows.
+    X : array-like, frame or sparse matrix of shape (n, d)
+        The training rows. Dates count as numbers. A category, or a gap, counts as a column of 0
+        and 1 for each of its common values.
     phi : callable
         The shape, such as ``PiecewiseLinear(5, 0.1)``.
     y : array-like of shape (n,), optional
@@ -90,7 +79,8 @@ def rarity_weights(
     ordering : {"density", "knn", "class_density"} or callable, default="density"
         What makes a row rare: low `density_scores`, as in the paper; a distant tenth neighbour
         (`neighbour_scores`); low density among the rows of its own class; or a low value of your
-        own ``ordering(X, y)``, which returns one number a row.
+        own ``ordering(X, y)``, which returns one number a row. Within a class, a two-valued column
+        counts for more, the less it varies there compared with all rows.
     kernel, bandwidth, standardize, max_reference, random_state
         As in `density_scores`.
 

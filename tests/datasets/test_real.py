@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import sys
@@ -10,8 +11,8 @@ from urllib.parse import urlsplit
 import pandas as pd
 import pytest
 
-from owa_lib.datasets import NAMES, UCI_NAMES, fetch
-from owa_lib.datasets.sources import SOURCES
+from owa_lib.datasets import fetch
+from owa_lib.datasets.sources import CENSUS, SOURCES
 
 TABLE = b'"age";"job";"y"\n24;"made up";"yes"\n25;"made up";"no"\n'
 
@@ -43,7 +44,7 @@ def replies(monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            found = bodies and self.path.endswith(("/222/bank+marketing.zip", ".test.parquet"))
+            found = bodies and self.path.endswith(("/222/bank+marketing.zip", ".parquet", ".gz"))
             self.send_response(200 if found else 404)
             self.end_headers()
             self.wfile.write(bodies.pop() if found else b"")
@@ -148,7 +149,7 @@ def test_a_plain_file_cut_short_leaves_nothing(replies, census, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - set(UCI_NAMES)))
+@pytest.mark.parametrize("name", CENSUS)
 def test_without_pyarrow_nothing_is_downloaded(replies, tmp_path, monkeypatch, name):
     replies.append(b"never asked for")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
@@ -173,3 +174,27 @@ def test_the_census_tasks_are_the_published_ones(uci, name, shape, share, catego
     for part in (data.data, data.target, data.sensitive_features):
         assert part.index.equals(pd.RangeIndex(shape[0]))
     assert "Retiring Adult" in data.DESCR and "UCI" not in data.DESCR
+
+
+@pytest.mark.parametrize("cut", [0, 9])
+def test_images_come_from_two_files_that_are_checked_unpacked(replies, tmp_path, monkeypatch, cut):
+    contents = [bytes(16) + bytes([7] * 784 + [255] * 784), bytes(8) + bytes([9, 0])]
+    source = SOURCES["fashion_mnist"]
+    sums = [hashlib.sha256(content).hexdigest() for content in contents]
+    checksums = dict(zip(source.checksums, sums, strict=True))
+    monkeypatch.setitem(SOURCES, "fashion_mnist", replace(source, checksums=checksums))
+    images, labels = map(gzip.compress, contents)
+    replies.extend([labels[: len(labels) - cut], images])
+    if cut:
+        with pytest.raises(OSError, match="checksum"):
+            fetch("fashion_mnist", data_home=tmp_path)
+        assert not list(tmp_path.iterdir())
+    else:
+        data = fetch("fashion_mnist", data_home=tmp_path)
+        assert data.images[:, 27, 27].tolist() == data.data["pixel0"].tolist() == [7, 255]
+        assert [data.target_names[k] for k in data.target] == ["ankle boot", "T-shirt"]
+
+
+def test_fashion_mnist_is_the_published_set(uci):
+    data = uci("fashion_mnist")
+    assert data.images.shape == (60_000, 28, 28) and set(data.target.value_counts()) == {6000}

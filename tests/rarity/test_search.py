@@ -1,9 +1,21 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.base import clone, is_regressor
-from sklearn.linear_model import Ridge, RidgeClassifier, SGDClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, SGDClassifier
+from sklearn.metrics import (
+    get_scorer,
+    log_loss,
+    make_scorer,
+    matthews_corrcoef,
+    recall_score,
+    roc_auc_score,
+)
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeClassifier
@@ -163,4 +175,92 @@ def test_a_learner_counts_as_noisy_whatever_its_luck_comes_from(model):
         model, X, y, [Identity()], "knn", DensityOptions("triangle", 1, True, None, 0), None
     )
     fold, rng = trials.prepare(trials.splits(2, 0)[0]), np.random.default_rng(0)
-    assert np.ptp([trials.refit(fold, 0, rng).mean() for _ in range(5)]) > 0.02
+    answers = [fold.answer_afresh(0, ["predict"], rng)["predict"] for _ in range(5)]
+    assert np.ptp(np.mean(answers == fold.test.y, axis=1)) > 0.02
+
+
+def test_an_ordering_is_judged_on_the_rows_that_it_calls_rare():
+    """The failing rows lie in the thick of the data, where only this ordering finds them."""
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(3000, 3))
+    odd = np.abs(table[:, 2]) < 0.06
+    labels = np.where(odd, table[:, 1], table[:, 0]) > 0
+    options = {"max_drop": 0.5, "random_state": 0}
+    search = OWASearchCV(ordering=lambda X, y: np.abs(X[:, 2]), **options).fit(table, labels)
+    assert search.rare_mask_[odd].all() and search.rare_mask_.sum() == 300
+    assert search.score(table[odd], labels[odd]) > 0.8
+    assert not OWASearchCV(**options).fit(table, labels).improved_
+
+
+def test_the_neighbour_ordering_is_judged_by_neighbours_among_the_training_rows():
+    train, test = np.arange(500), np.arange(500, 1500)
+    search = OWASearchCV(shapes=FEW, cv=[(train, test)], ordering="knn", standardize=False)
+    tenth = np.sort(cdist(X[test], X[train]))[:, 9]
+    assert set(np.flatnonzero(search.fit(X, y).rare_mask_)) == set(test[tenth.argsort()[-100:]])
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(tol=1e-10), GaussianNB()])
+@pytest.mark.parametrize(
+    ("scoring", "metric", "method"),
+    [
+        ("recall", recall_score, "predict"),
+        ("roc_auc", roc_auc_score, "predict_proba"),
+        ("neg_log_loss", lambda y, p: -log_loss(y, p), "predict_proba"),
+        (make_scorer(matthews_corrcoef), matthews_corrcoef, "predict"),
+    ],
+)
+def test_scoring_sets_the_metric_of_the_results_and_of_score(model, scoring, metric, method):
+    folds = KFold(3, shuffle=True, random_state=0)
+    search = OWASearchCV(model, shapes=FEW[:1], cv=folds, scoring=scoring)
+    for row in search.fit(X, y, rare_mask=minority).results_.itertuples():
+        said = cross_val_predict(OWAClassifier(model, phi=row.shape), X, y, cv=folds, method=method)
+        said = said if method == "predict" else said[:, 1]
+        expected = [metric(y[minority], said[minority]), metric(y, said)]
+        assert_allclose([row.rare, row.overall], expected, atol=1e-5)
+    assert search.score(X, y) == pytest.approx(get_scorer(scoring)(search, X, y))
+
+
+@pytest.mark.parametrize("scoring", ["f1", "roc_auc", "balanced_accuracy"])
+def test_under_other_metrics_a_real_gain_shows_and_luck_does_not(scoring):
+    options = {"shapes": FEW[1:3], "cv": 3, "scoring": scoring, "max_drop": 0.1, "random_state": 0}
+    table, labels, small = datasets.make_rare_clusters(4000, random_state=0)
+    if scoring == "roc_auc":  # the small clusters are in the right order until they are turned
+        labels, options["max_drop"] = labels ^ small, 1
+    assert OWASearchCV(**options).fit(table, labels, rare_mask=small).improved_
+    coins = (np.random.default_rng(seed).random(600) < 0.4 for seed in range(12))
+    assert sum(OWASearchCV(**options).fit(X[:600], coin).improved_ for coin in coins) <= 2
+
+
+def test_a_gain_that_only_max_drop_holds_back_is_reported_with_its_price():
+    with pytest.warns(UserWarning, match="max_drop=0 holds back a clear gain") as caught:
+        held = OWASearchCV(max_drop=0, random_state=0).fit(X, y)
+    price = held.held_back_["drop"]
+    assert not held.improved_ and f"costs {price:.3g}" in str(caught[0].message)
+    free = OWASearchCV(max_drop=1, random_state=0).fit(X, y)
+    assert free.held_back_ is None and free.phi_ == held.held_back_["shape"]
+
+
+def test_trees_on_a_raw_frame_take_at_most_64_fits(monkeypatch):
+    table, labels, small = datasets.make_rare_clusters(3000, random_state=0)
+    frame = pd.DataFrame(table, columns=["a", "b"]).mask(np.arange(6000).reshape(-1, 2) % 97 == 0)
+    frame["side"] = pd.Categorical(np.where(np.arange(3000) % 2, "east", "west"))
+    trees = HistGradientBoostingClassifier(max_iter=8, max_depth=2, early_stopping=True)
+    fit, seen = HistGradientBoostingClassifier.fit, []
+
+    def counted(self, X, y, sample_weight=None):
+        seen.append(X)
+        return fit(self, X, y, sample_weight)
+
+    monkeypatch.setattr(HistGradientBoostingClassifier, "fit", counted)
+    search = OWASearchCV(trees.set_params(random_state=0), max_drop=0.2, random_state=0)
+    search.fit(frame, labels, rare_mask=np.flatnonzero(small))
+    assert search.results_["p_refit"].count() == 1 and len(seen) == 61
+    assert seen[-1] is frame and search.improved_ and len(search.predict(frame)) == 3000
+    assert search.best_estimator_.weights_[small].mean() > 3
+
+
+def test_gaps_that_the_model_cannot_take_are_named():
+    frame = pd.DataFrame({"a": X[:, 0], "b": np.where(minority, np.nan, X[:, 1])})
+    for model in (LogisticRegression(), make_pipeline(StandardScaler(), LogisticRegression())):
+        with pytest.raises(ValueError, match="NaN or infinity in columns"):
+            OWASearchCV(model).fit(frame, y)
