@@ -55,16 +55,15 @@ class StrayJudge(Judge):
         Strays with wrong labels are won only by losing as large a share of the rows around them.
         """
         rest = np.array([self.tested.score(metric, self.rest) for metric in [baseline, *metrics]])
-        lost = np.maximum(rest[0] - rest[1:], 0)
+        lost = np.fmax(rest[0] - rest[1:], 0)
         return super().gains(metrics, baseline, cut) - EXCHANGE * lost[:, None]
 
     def _worst_cell(self, metric: Metric) -> float:
         score, y = self.tested.score, self.tested.y
         of_strays = score(metric, self.tests)
-        if not isinstance(metric, Mean):  # which may have no meaning within one class
-            return min(of_strays, score(metric, self.rest))
-        cells = []
-        for label in np.unique(y):
+        cells = [of_strays, score(metric, self.rest)]
+        # Any other metric may have no meaning within one class.
+        for label in np.unique(y) if isinstance(metric, Mean) else ():
             strays, rest = (tests[y[tests] == label] for tests in (self.tests, self.rest))
             if len(strays):
                 trust = len(strays) / (len(strays) + DOUBT)
@@ -112,7 +111,9 @@ def on_strays(
     """Judge on the strays if they stand apart from their classes, and say how far they do."""
     among = _rarest_tests(tested, rarity, rare)
     codes = np.asarray(tested.classes).searchsorted(tested.y)
-    strays, distance = find_strays(affinity, codes, among)
-    if distance > APART:
-        return StrayJudge(tested, strays), distance
-    return NoJudge(tested, np.flatnonzero(among), [among.sum()]), distance
+    strays = find_strays(affinity, codes, among)
+    if strays.outlying:
+        return on_rarest_rows(tested, rarity, rare), strays.distance
+    if strays.distance > APART:
+        return StrayJudge(tested, strays.far), strays.distance
+    return NoJudge(tested, np.flatnonzero(among), [among.sum()]), strays.distance

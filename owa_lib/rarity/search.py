@@ -29,6 +29,8 @@ from .weights import Ordering
 
 # Neighbouring shapes give almost the same model, so a few that lie far apart do as well as all.
 FAR_APART = [(2, 0.1), (3, 0.3), (5, 0.1), (8, 0.05), (12, 0.05), (20, 0.025), (32, 0.025)]
+# Strays tie, so a narrow shape hands them 10% to 75% of the weight, however many they are.
+FOR_STRAYS: list[Shape] = [PiecewiseLinear(p, 0.005) for p in (20, 40, 60, 80, 100, 120, 150)]
 
 
 def search_grid(*, short: bool = False) -> list[Shape]:
@@ -57,6 +59,12 @@ def search_grid(*, short: bool = False) -> list[Shape]:
     return paper_grid() + narrow
 
 
+def _default_shapes(batched: bool, on_strays: bool) -> list[Shape]:
+    if batched:
+        return search_grid() + FOR_STRAYS if on_strays else search_grid()
+    return FOR_STRAYS if on_strays else search_grid(short=True)
+
+
 def _held_back_message(results: pd.DataFrame, chosen: int, better: int, max_drop: float) -> str:
     now, then = results.iloc[chosen], results.iloc[better]
     return (
@@ -78,9 +86,11 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
     by chance, the gain must also show when that shape and the plain model are fitted afresh.
 
     With ``ordering="class_density"`` the search looks for a shortcut. It judges on the *strays*:
-    rows that are rare in their class, and nearer the centre of another. They must lie over four
-    standard deviations from their class, and gain half as much again as the other rows lose. Of the
-    shapes that pass, it takes the one whose worst cell is best: a class's strays, or its rest.
+    rows that are rare in their class, and nearer the centre of another. Typically they must lie
+    over four standard deviations from their class, and those that do must gain half as much again
+    as the other rows lose. Of the shapes that pass, it takes the one whose worst cell is best: a
+    class's strays, or its rest. Strays far from every class are no shortcut, and are judged as
+    any rare rows are.
 
     Parameters
     ----------
@@ -90,7 +100,8 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
         `Identity` is always tried. By default `search_grid`: all of it for plain logistic
         regression, where all shapes are solved at once (two classes, up to 150 features, and not
         too many rows), and its short form otherwise. On five folds that is 46 fits, or 61 if a
-        gain must be confirmed.
+        gain must be confirmed. For strays, seven narrower shapes join the full grid, or replace
+        the short one.
     scoring : str or callable, optional
         A scikit-learn scorer, or its name. By default accuracy, or 1 − squared error / variance of
         y. A cut on which it has no value, as recall has none without positives, shows no gain.
@@ -205,7 +216,7 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
         options = DensityOptions(
             self.kernel, self.bandwidth, self.standardize, self.max_reference, seed
         )
-        trials, splits = self._trials(X, y, groups, options)
+        trials, splits = self._trials(X, y, groups, options, mask is not None)
         contest = Contest(trials, splits, self.scoring, self.rare, mask, seed, self.n_jobs)
         self.results_, winner, held_back = contest.decide(self.max_drop, self.significance)
         self.phi_, self.improved_ = trials.shapes[winner], winner > 0
@@ -219,7 +230,9 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
             warnings.warn(message, stacklevel=3)
         return self
 
-    def _trials(self, X: Any, y: Any, groups: Any, options: DensityOptions) -> tuple[Trials, list]:
+    def _trials(
+        self, X: Any, y: Any, groups: Any, options: DensityOptions, masked: bool
+    ) -> tuple[Trials, list]:
         """Check the problem, split it, and settle which shapes to try."""
         checked, model = check_inputs(self, X, reset=True), self.estimator
         if model is None:
@@ -229,10 +242,11 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
         if self.ordering == "class_density" and trials.classes is None:
             raise ValueError('ordering="class_density" needs a classifier, and class labels as y.')
         splits = trials.splits(5 if self.cv is None else self.cv, options.random_state)
-        if self.shapes is None:
-            trials.shapes = search_grid(short=not trials.can_batch(splits[0]))
-        else:
-            trials.shapes += [phi for phi in check_shapes(self.shapes) if phi != Identity()]
+        shapes = self.shapes
+        if shapes is None:
+            on_strays = self.ordering == "class_density" and not masked
+            shapes = _default_shapes(trials.can_batch(splits[0]), on_strays)
+        trials.shapes += [phi for phi in check_shapes(shapes) if phi != Identity()]
         return trials, splits
 
     def _wrapper(self) -> OWAClassifier | OWARegressor:

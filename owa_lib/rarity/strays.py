@@ -5,6 +5,8 @@ moving a boundary that was in the right place. Rows that break a shortcut are st
 kind: they lie far outside their class, along a line on which the class hardly varies.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -32,23 +34,36 @@ def affinities(X: Matrix, codes: np.ndarray, n_classes: int, new: Matrix) -> np.
     return new @ (means * precision).T - means**2 @ precision / 2
 
 
-def find_strays(
-    affinity: np.ndarray, codes: np.ndarray, rare: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Mark the strays among the `rare` rows, and say how far they lie from their classes.
+class Strays(NamedTuple):
+    """Which rows are strays, and where they lie, in standard deviations of the rows at home."""
 
-    That distance is a class's median stray's, towards the class that it is nearest to, in standard
-    deviations of the rows that are at home. It is averaged over the classes.
-    """
-    nearest = affinity.argmax(axis=1)
-    strays, distances = rare & (nearest != codes), []
-    for code in range(affinity.shape[1]):
-        away, home = strays & (codes == code), (nearest == code) & (codes == code)
+    rows: np.ndarray
+    far: np.ndarray  # those of them that lie apart from their class
+    distance: float  # of a class's median stray from that class, averaged over the classes
+    overshoot: float  # the farthest that a class's median stray lies past the class that it nears
+
+    @property
+    def outlying(self) -> bool:
+        """Whether they are far from every class: the paper's small cluster, and no shortcut."""
+        return self.overshoot > APART
+
+
+def find_strays(affinity: np.ndarray, codes: np.ndarray, rare: np.ndarray) -> Strays:
+    """Find the strays among the `rare` rows, and measure them on the line between two centres."""
+    nearest, classes = affinity.argmax(axis=1), range(affinity.shape[1])
+    strays, homes = rare & (nearest != codes), [(nearest == k) & (codes == k) for k in classes]
+    centres = np.array([affinity[home].sum(axis=0) / max(home.sum(), 1) for home in homes])
+    far, distances, overshoots = np.zeros(len(codes), dtype=bool), [], []
+    for own, home in enumerate(homes):
+        away = strays & (codes == own)
         if min(away.sum(), home.sum()) < FEWEST:
             continue
-        towards = affinity - affinity[:, [code]]
-        middle, spread = towards[home].mean(axis=0), towards[home].std(axis=0)
+        # Column k is a place on the line from this class to class k.
+        place, centre = affinity - affinity[:, [own]], centres - centres[:, [own]]
         rival = nearest[away]
-        distance = (towards[away, rival] - middle[rival]) / np.maximum(spread[rival], 1e-12)
+        spread = np.maximum(place[home].std(axis=0), 1e-12)[rival]
+        distance = (place[away, rival] - centre[own, rival]) / spread
+        far[away] = distance > APART
         distances.append(np.median(distance))
-    return strays, float(np.mean(distances)) if distances else 0.0
+        overshoots.append(np.median((place[away, rival] - centre[rival, rival]) / spread))
+    return Strays(strays, far, float(np.mean(distances or [0])), max(overshoots, default=0))

@@ -79,8 +79,9 @@ def rarity_weights(
     ordering : {"density", "knn", "class_density"} or callable, default="density"
         What makes a row rare: low `density_scores`, as in the paper; a distant tenth neighbour
         (`neighbour_scores`); low density among the rows of its own class; or a low value of your
-        own ``ordering(X, y)``, which returns one number a row. Within a class, a two-valued column
-        counts for more, the less it varies there compared with all rows.
+        own ``ordering(X, y)``, which returns one number a row. With "class_density", a two-valued
+        column counts for more the less it varies within the class, and strays that stand apart
+        (see `OWASearchCV`) are the rarest of all.
     kernel, bandwidth, standardize, max_reference, random_state
         As in `density_scores`.
 

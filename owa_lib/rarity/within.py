@@ -11,6 +11,9 @@ from .._scaling import deviations, divide, medians, shift
 from .._validation import Matrix, check_classes, check_target
 from ..aggregation import tied_blocks
 from .density import Density, DensityOptions, density_scale
+from .strays import APART, affinities, find_strays
+
+RARE = 0.1  # the share of each class among which strays are sought
 
 
 def _spread(X: Matrix) -> np.ndarray:
@@ -49,6 +52,7 @@ class ClassDensity:
         if labels is None or (labels.dtype.kind == "f" and (labels % 1).any()):
             raise ValueError('ordering="class_density" needs class labels as y.')
         self.classes, self.codes = check_classes(check_target(y, labels=True))
+        self.affinity = affinities(reference, self.codes, len(self.classes), reference)
         overall = np.where(_two_valued(reference), _spread(reference), 0)
         self.scales, self.densities, self.own = [], [], []
         for code in range(len(self.classes)):
@@ -60,14 +64,21 @@ class ClassDensity:
             self.own.append(density.own_scores())
 
     def own_scores(self) -> np.ndarray:
-        """Score each reference row against the others of its class."""
+        """Score each reference row against the others of its class.
+
+        Density alone mixes the rows that break a shortcut with rows that are merely odd. So strays
+        that stand apart from their classes are the rarest of all, and tie.
+        """
         scores = np.empty(len(self.codes))
         for code, own in enumerate(self.own):
             scores[self.codes == code] = (rankdata(tied_blocks(own)) - 0.5) / len(own)
-        return scores
+        strays = find_strays(self.affinity, self.codes, scores <= RARE)
+        # This bar is lower than the search's, so that its folds and its last fit will all clear it.
+        apart = strays.distance > APART - 1 and not strays.outlying
+        return np.where(strays.rows & apart, 0, scores)
 
     def scores(self, X: Matrix, y: np.ndarray) -> np.ndarray:
-        """Score new rows against their class. A class that the reference lacks is the rarest."""
+        """Score new rows by density alone. A class that the reference lacks is the rarest."""
         scores = np.zeros(len(y))
         for code, label in enumerate(self.classes):
             if (rows := y == label).any():

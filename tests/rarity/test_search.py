@@ -227,8 +227,12 @@ def test_under_other_metrics_a_real_gain_shows_and_luck_does_not(scoring):
     if scoring == "roc_auc":  # the small clusters are in the right order until they are turned
         labels, options["max_drop"] = labels ^ small, 1
     assert OWASearchCV(**options).fit(table, labels, rare_mask=small).improved_
-    coins = (np.random.default_rng(seed).random(600) < 0.4 for seed in range(12))
-    assert sum(OWASearchCV(**options).fit(X[:600], coin).improved_ for coin in coins) <= 2
+    claims = 0
+    for rng in map(np.random.default_rng, range(12)):
+        table = rng.normal(size=(600, 3))
+        labels = table @ [2, -1, 0] + rng.logistic(size=600) > 0
+        claims += OWASearchCV(**options).fit(table, labels).improved_
+    assert claims <= 2
 
 
 def test_a_gain_that_only_max_drop_holds_back_is_reported_with_its_price():

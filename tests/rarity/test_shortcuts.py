@@ -70,7 +70,8 @@ def test_a_tight_budget_names_the_price_of_the_cure():
     X, y, _ = draw(4000, 0.96, 0)
     with pytest.warns(UserWarning, match="holds back"):
         tight = search(max_drop=0.01).fit(X, y)
-    assert tight.held_back_["shape"] == search(max_drop=1).fit(X, y).phi_
+    assert tight.held_back_["drop"] > 0.01 and tight.held_back_["rare"] > 0.7
+    assert search(max_drop=tight.held_back_["drop"]).fit(X, y).held_back_ is None
 
 
 def test_sparse_rows_and_text_labels_give_the_same_verdict():
@@ -110,3 +111,10 @@ def test_a_planted_mark_tells_the_class_as_often_as_asked(kind):
     assert_array_equal(unmarked.reshape(len(y), 8, 8, -1).min(axis=3), images)
     with pytest.raises(ValueError, match="values from 0 to 1"):
         datasets.plant_shortcut(digits.images, y)
+
+
+def test_a_cluster_far_from_every_class_is_judged_as_under_the_density():
+    X, y, _ = datasets.make_rare_clusters(2000, random_state=0)
+    X_new, y_new, small = datasets.make_rare_clusters(20_000, random_state=1)
+    found = search(standardize=True, max_drop=0.05).fit(X, y)
+    assert found.rare_mask_.sum() >= 200 and found.score(X_new[small], y_new[small]) > 0.7

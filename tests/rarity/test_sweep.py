@@ -154,7 +154,7 @@ def test_dask_gives_the_same_results():
         ({"shapes": Identity()}, "shapes"),
         ({"rare": 10}, "rare"),
         ({"scoring": ["f1", "accuracy"]}, "scoring"),
-        ({"rare_mask": np.flatnonzero(minority)}, "rare_mask"),
+        ({"rare_mask": np.flatnonzero(minority) + 600}, "rare_mask"),
         ({"rare_mask": np.zeros(600, dtype=bool)}, "rare_mask"),
         ({"cv": 6, "groups": np.arange(600) % 5}, "6 subjects"),
         ({"cv": 1}, "cv must"),
