@@ -23,8 +23,9 @@ def medians(X: Matrix) -> np.ndarray:
         columns.sort()  # partition is slower where values repeat
         return columns[:, middle].copy()
     centre = np.zeros(X.shape[1])
-    for j in np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > middle):
-        centre[j] = medians(X[:, [j]].toarray())[0]
+    half_filled = np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > middle)
+    if len(half_filled):
+        centre[half_filled] = medians(X[:, half_filled].toarray())
     return centre
 
 
@@ -32,6 +33,8 @@ def shift(X: Matrix, centre: np.ndarray) -> Matrix:
     """Return a new matrix, ``X - centre``."""
     if not sparse.issparse(X):
         return np.subtract(X, centre, order="C")
+    if not centre.any():
+        return sparse.csr_array(X, copy=True)
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
 
 

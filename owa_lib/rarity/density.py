@@ -11,8 +11,9 @@ from sklearn.utils.extmath import row_norms
 
 from .._scaling import ROUNDING, deviations, divide, entries, medians, shift
 from .._validation import Matrix, check_choice, check_matrix, check_number, column_names
-from ._kernels import DISTANCE, KERNELS
-from .sums import kernel_sums, mean_distance
+from ._kernels import KERNELS
+from .blocks import Pairs
+from .sums import kernel_sums, mean_distance, sums_at_mean_distance
 
 
 def density_scale(reference: Matrix, standardize: bool) -> Callable[[Matrix], Matrix]:
@@ -46,14 +47,21 @@ def density_scale(reference: Matrix, standardize: bool) -> Callable[[Matrix], Ma
     return transform
 
 
+def _uneven_norms(Z: Matrix) -> np.ndarray:
+    """Return the rows' squared norms, tilted so that unequal rows rarely tie."""
+    d = Z.shape[1]
+    columns = np.flatnonzero(np.bincount(Z.indices)) if sparse.issparse(Z) else np.arange(d)
+    stretch, lean = 1 + 0.01 * np.sin((columns + 1) ** 2), 0.01 * np.sin((d - columns) ** 2)
+    if sparse.issparse(Z):
+        Z = Z[:, columns]
+        return Z.power(2) @ stretch + Z @ lean
+    # einsum, unlike BLAS, gives equal rows equal sums.
+    return np.einsum("ij,ij,j->i", Z, Z, stretch) + np.einsum("ij,j->i", Z, lean)
+
+
 def _distinct(Z: Matrix) -> tuple[Matrix, np.ndarray, np.ndarray]:
     """Return the distinct rows from the centre outwards, their counts, and where each row went."""
-    # An uneven norm, so that unequal rows rarely tie and their order owes nothing to the input's.
-    tilt = 0.01 * np.sin(np.arange(1, Z.shape[1] + 1) ** 2)
-    if sparse.issparse(Z):
-        key = Z.power(2) @ (1 + tilt) + Z @ tilt[::-1]
-    else:  # einsum, unlike BLAS, gives equal rows equal sums
-        key = np.einsum("ij,ij,j->i", Z, Z, 1 + tilt) + np.einsum("ij,j->i", Z, tilt[::-1])
+    key = _uneven_norms(Z)  # so the order owes nothing to the input's
     order = np.argsort(key)
     first = np.ones(len(key), dtype=bool)
     tied = np.flatnonzero(np.diff(key[order]) == 0)
@@ -61,19 +69,6 @@ def _distinct(Z: Matrix) -> tuple[Matrix, np.ndarray, np.ndarray]:
     position = np.empty(len(key), dtype=np.intp)
     position[order] = np.cumsum(first) - 1
     return Z[order[first]], np.bincount(position).astype(float), position
-
-
-def _sample(rows: Matrix, counts: np.ndarray, size: int, random_state: Any) -> np.ndarray:
-    """Return how many rows each one stands for in a systematic sample; 0 if it is left out.
-
-    Far rows are likelier to be taken: they decide the mean distance, and rare rows live among them.
-    """
-    radius = row_norms(rows)
-    chance = counts * (1 + radius / np.average(radius, weights=counts))
-    chance *= size / chance.sum()
-    marks = np.floor(np.cumsum(chance) + check_random_state(random_state).uniform())
-    weights = np.where(np.diff(marks, prepend=0) > 0, counts / np.minimum(chance, 1), 0)
-    return weights * counts.sum() / weights.sum()
 
 
 class DensityOptions(NamedTuple):
@@ -86,46 +81,27 @@ class DensityOptions(NamedTuple):
     random_state: Any
 
 
-class Density:
-    """A reference with its scale and bandwidth, to score its own rows and then others."""
+class Reference:
+    """The distinct rows that define what is common, scaled, and how many copies each has."""
 
     def __init__(self, reference: Matrix, options: DensityOptions) -> None:
-        kernel, bandwidth, standardize, max_reference, random_state = options
-        check_choice(kernel, "kernel", KERNELS)
-        if not (isinstance(bandwidth, str) and bandwidth == "mean"):
-            check_number(bandwidth, 'bandwidth, unless "mean",', 0, above=True)
-        if max_reference is not None:
-            check_number(max_reference, "max_reference", 2, integer=True)
-        self.kind, self.n = KERNELS[kernel], reference.shape[0]
-        self.transform = density_scale(reference, standardize)
+        if options.max_reference is not None:
+            check_number(options.max_reference, "max_reference", 2, integer=True)
+        self.n = reference.shape[0]
+        self.transform = density_scale(reference, options.standardize)
         self.rows, self.counts, self.position = _distinct(self.transform(reference))
-        weights = self.counts
-        if max_reference is not None and len(weights) > max_reference:
-            weights = _sample(self.rows, self.counts, max_reference, random_state)
-        self.taken = weights > 0
-        self.sample, self.weights = self.rows[self.taken], weights[self.taken]
-        self.bandwidth = None if isinstance(bandwidth, str) else float(bandwidth)
+        self.sample_size = min(options.max_reference or self.n, len(self.counts))
 
-    def _sums(self, Z: Matrix | None) -> np.ndarray:
-        """Sum the kernel for the rows of `Z`, or for the sample's own rows."""
-        sample, weights, sums = self.sample, self.weights, None
-        if self.bandwidth is None:
-            mean, sums = mean_distance(sample, weights, self.kind if Z is None else DISTANCE)
-            self.bandwidth = mean or 1.0  # all rows may be equal
-        if sparse.issparse(Z):
-            sample = sparse.csr_array(sample)
-        return kernel_sums(Z, sample, weights, self.kind, self.bandwidth) if sums is None else sums
+    def importance(self) -> np.ndarray:
+        """Return numbers in proportion to each row's chance of being sampled.
 
-    def own_scores(self) -> np.ndarray:
-        """Score each reference row against the others."""
-        sums = self.counts - 1  # a row's copies; its own term is never added, so none is lost
-        sums[self.taken] += self._sums(None)
-        if not self.taken.all():
-            sums[~self.taken] += self._sums(self.rows[~self.taken])
-        return sums[self.position] / max(self.n - 1, 1)
+        Far rows are likelier: they decide the mean distance, and rare rows live among them.
+        """
+        radius = row_norms(self.rows)
+        return self.counts * (1 + radius / np.average(radius, weights=self.counts))
 
-    def scores(self, X: Matrix) -> np.ndarray:
-        """Score new rows against the reference."""
+    def queries(self, X: Matrix) -> tuple[Matrix, np.ndarray]:
+        """Return the distinct rows of `X` on the reference's scale, and where each row went."""
         if X.shape[1] != self.rows.shape[1]:
             raise ValueError(
                 f"X has {X.shape[1]} columns and reference has {self.rows.shape[1]}. "
@@ -134,7 +110,58 @@ class Density:
         if sparse.issparse(self.rows):
             X = sparse.csr_array(X)
         rows, _, position = _distinct(self.transform(X))
-        return self._sums(rows)[position] / self.n
+        return rows, position
+
+
+def _systematic_sample(reference: Reference, random_state: Any) -> np.ndarray:
+    """Return how many rows each one stands for in an evenly spread sample; 0 if it is left out."""
+    counts = reference.counts
+    if reference.sample_size == len(counts):
+        return counts
+    chance = reference.importance()
+    chance *= reference.sample_size / chance.sum()
+    marks = np.floor(np.cumsum(chance) + check_random_state(random_state).uniform())
+    weights = np.where(np.diff(marks, prepend=0) > 0, counts / np.minimum(chance, 1), 0)
+    return weights * counts.sum() / weights.sum()
+
+
+class Density:
+    """A reference with its scale and bandwidth, to score its own rows and then others."""
+
+    def __init__(self, reference: Matrix, options: DensityOptions) -> None:
+        check_choice(options.kernel, "kernel", KERNELS)
+        self.kernel = KERNELS[options.kernel]
+        self.bandwidth: float | None = None  # the mean distance is found when first needed
+        if not (isinstance(options.bandwidth, str) and options.bandwidth == "mean"):
+            check_number(options.bandwidth, 'bandwidth, unless "mean",', 0, above=True)
+            self.bandwidth = float(options.bandwidth)
+        self.reference = Reference(reference, options)
+        weights = _systematic_sample(self.reference, options.random_state)
+        self.taken = weights > 0
+        self.sample, self.weights = self.reference.rows[self.taken], weights[self.taken]
+
+    def _sums(self, Z: Matrix | None) -> np.ndarray:
+        """Sum the kernel over the sample, for the rows of `Z` or for the sample's own."""
+        if self.bandwidth is None and Z is None:
+            sums, self.bandwidth = sums_at_mean_distance(self.sample, self.weights, self.kernel)
+            return sums
+        if self.bandwidth is None:
+            self.bandwidth = mean_distance(Pairs(None, self.sample), self.weights)
+        return kernel_sums(Pairs(Z, self.sample), self.weights, self.kernel(self.bandwidth))
+
+    def own_scores(self) -> np.ndarray:
+        """Score each reference row against the others."""
+        reference = self.reference
+        sums = reference.counts - 1  # a row's copies; its own term is never added, so none is lost
+        sums[self.taken] += self._sums(None)
+        if not self.taken.all():
+            sums[~self.taken] += self._sums(reference.rows[~self.taken])
+        return sums[reference.position] / max(reference.n - 1, 1)
+
+    def scores(self, X: Matrix) -> np.ndarray:
+        """Score new rows against the reference."""
+        rows, position = self.reference.queries(X)
+        return self._sums(rows)[position] / self.reference.n
 
 
 def density_scores(
