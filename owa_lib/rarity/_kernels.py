@@ -19,7 +19,7 @@ EDGE = 1 - 1e-12  # a pair at the window's edge, up to rounding, lies outside
 CANCELLED = 1e-4  # below this share of |b|², a distance from inner products has too few digits
 TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 # Sums may be regrouped, which lets a loop use SIMD.
-SIMD: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+SIMD: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
 
 # The kernels. Each `height` takes u², the squared distance in bandwidths.

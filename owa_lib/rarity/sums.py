@@ -97,7 +97,8 @@ def _survey(
 
     def survey_stripe(rows: slice) -> tuple[Survey, Survey, list]:
         stripe, reference = blank(weights[rows]), blank(weights)
-        room, lists = PairList(*np.empty((2, MAX_LISTED), int), np.empty(MAX_LISTED)), []
+        room = PairList(np.empty(MAX_LISTED, int), np.empty(MAX_LISTED, int), np.empty(MAX_LISTED))
+        lists = []
         for block in pairs.blocks(rows):
             count = add_survey(block, low, high, stripe, reference, room)
             listed = PairList(*(field[:count].copy() for field in room))

@@ -1,17 +1,26 @@
-"""Every public call, through every kind of input, on a small and a large table."""
+"""Every public call, through every kind of input, on a small and a large table.
+
+`races` sets density and the neighbour search beside scikit-learn on wide and on sparse rows.
+"""
 
 import itertools
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_distances_chunked
+from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 
 import owa_lib as owa
 
 from .common import grouped_table, timed
+from .peers import race
 
 PHI = owa.PiecewiseLinear(5, 0.1)
 
@@ -87,3 +96,46 @@ def measure():
                 calls |= vector_calls(y, groups, target if form == "array" else pd.Series(target))
             for work, call in calls.items():
                 yield {"work": work, "rows": n, "input": form, "seconds": timed(call, 0.6)[0]}
+
+
+def texts(n, d, zipf):
+    """Draw TF-IDF rows of 30 words, which are equally common or follow Zipf's law."""
+    chance = 1 / np.arange(1, d + 1) if zipf else np.ones(d)
+    words = np.random.default_rng(0).choice(d, 30 * n, p=chance / chance.sum())
+    counts = sparse.csr_matrix((np.ones(30 * n), (np.repeat(np.arange(n), 30), words)), (n, d))
+    return TfidfTransformer().fit_transform(counts)
+
+
+def sklearn_density(X, n_jobs):
+    """Two passes over scikit-learn's chunks of distances, which are quickest when small."""
+
+    def row_sums(term):
+        chunks = pairwise_distances_chunked(
+            X, reduce_func=lambda D, _: term(D).sum(axis=1), working_memory=16, n_jobs=n_jobs
+        )
+        return np.concatenate(list(chunks))
+
+    n = X.shape[0]
+    mean = row_sums(lambda D: D).sum() / n / (n - 1)
+    return (n - row_sums(lambda D: np.minimum(D, mean, out=D)) / mean - 1) / (n - 1)
+
+
+def sklearn_neighbours(X):
+    return -NearestNeighbors(n_neighbors=10, n_jobs=-1).fit(X).kneighbors()[0][:, -1]
+
+
+def races():
+    agree = partial(assert_allclose, rtol=1e-6, atol=1e-10)
+    even, zipf = texts(6000, 8000, zipf=False), texts(6000, 8000, zipf=True)
+    for work, X in {"density, sparse text": even, "density, sparse Zipf text": zipf}.items():
+        ours = partial(owa.density_scores, X, standardize=False)
+        rivals = {
+            "pairwise_distances_chunked": partial(sklearn_density, X, 1),
+            "pairwise_distances_chunked, threads": partial(sklearn_density, X, -1),
+        }
+        yield race(work, "6,000 × 8,000", 2, ours, rivals, agree)
+    dense = np.random.default_rng(0).normal(size=(10_000, 30))
+    for work, X in {"neighbours, sparse Zipf text": zipf, "neighbours, dense": dense}.items():
+        ours = partial(owa.neighbour_scores, X, standardize=False)
+        rivals = {"NearestNeighbors": partial(sklearn_neighbours, X)}
+        yield race(work, "{:,} × {:,}".format(*X.shape), 1, ours, rivals, agree)

@@ -14,7 +14,9 @@ from scipy.spatial.distance import cdist, pdist
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from owa_lib import PiecewiseLinear, Power, density_scores, neighbour_scores, rarity_weights
+from owa_lib.aggregation import tied_blocks
 from owa_lib.rarity import sums
+from tests.rarity.tables import clustered, heavy, words
 
 KERNELS = {
     "triangle": lambda u: np.maximum(1 - u, 0),
@@ -30,16 +32,6 @@ def brute_force(X, reference=None, kernel="triangle", bandwidth=None):
     if own:
         np.fill_diagonal(terms, 0)
     return terms.sum(axis=1) / (len(reference) - own)
-
-
-def heavy(n, d, seed=0):
-    return np.random.default_rng(seed).standard_t(2, size=(n, d))
-
-
-def clustered(n, d, seed=0):
-    rng = np.random.default_rng(seed)
-    which = rng.choice(6, n, p=[0.6, 0.25, 0.1, 0.03, 0.015, 0.005])
-    return rng.normal(0, 4, (6, d))[which] + rng.normal(size=(n, d))
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -67,6 +59,38 @@ def test_one_pass_matches_brute_force_whatever_the_guess(kernel, monkeypatch):
     for guess in mean * np.array([[0.999, 1.001], [0.9, 0.91], [1.1, 1.11], [0.7, 1.3]]):
         monkeypatch.setattr(sums, "_guess_mean_distance", lambda *_, guess=guess: tuple(guess))
         assert_allclose(raw_scores(X, kernel=kernel), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("binary", [False, True])
+def test_sparse_text_matches_brute_force(kernel, binary):
+    X, new = np.split(words(1000, 900, binary=binary), [700])
+    assert new[:, ~X.any(axis=0)].any()  # words that the reference never uses
+    own = raw_scores(sparse.csr_array(X), kernel=kernel)
+    assert_allclose(own, brute_force(X, None, kernel), rtol=1e-10)
+    for rows, reference in (new, sparse.csr_array(X)), (sparse.csr_array(new), X):
+        scores = raw_scores(rows, reference, kernel=kernel)
+        assert_allclose(scores, brute_force(new, X, kernel), rtol=1e-10)
+
+
+def test_sparse_text_has_the_scores_and_the_ties_of_dense_text_in_one_pass(monkeypatch):
+    X = words(1500, 300, binary=True)
+    expected, guess = density_scores(X), pdist(X).mean() * np.array([0.999, 1.001])
+    monkeypatch.setattr(sums, "SURVEYED", 2)
+    monkeypatch.setattr(sums, "_guess_mean_distance", lambda *_: tuple(guess))
+    monkeypatch.setattr(sums, "kernel_sums", None)  # no second pass
+    scores = density_scores(sparse.csr_array(X))
+    assert_allclose(scores, expected, rtol=1e-11)
+    assert_array_equal(tied_blocks(scores), tied_blocks(expected))
+    assert tied_blocks(scores).max() + 1 < len(np.unique(X, axis=0))  # unequal rows tie too
+
+
+def test_near_copies_in_thin_columns_keep_their_digits():
+    X = words(400, 300)
+    X[:20, 250] = 1e7
+    scores = raw_scores(sparse.csr_array(X), bandwidth=5.0)
+    assert_allclose(scores, brute_force(X, None, "triangle", 5.0), rtol=1e-9)
+    assert scores[:20].any()
 
 
 def test_the_guess_brackets_the_mean_distance_closely():
@@ -122,13 +146,13 @@ def test_order_and_units_change_nothing(max_reference):
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_threads_share_the_work_and_change_no_bit(container, monkeypatch):
-    X, workers, accumulate = container(clustered(3000, 4)), set(), sums.accumulate
+    X, workers, add_kernel = container(words(3000, 200)), set(), sums.add_kernel
 
     def watched(*arguments):
         workers.add(threading.get_ident())
-        return accumulate(*arguments)
+        return add_kernel(*arguments)
 
-    monkeypatch.setattr(sums, "accumulate", watched)
+    monkeypatch.setattr(sums, "add_kernel", watched)
     with threadpool_limits(1):
         alone = density_scores(X)
     assert workers == {threading.get_ident()}
@@ -169,13 +193,6 @@ def test_equal_rows_get_equal_weights():
     X = heavy(50, 3)
     weights = rarity_weights(np.r_[X, X], Power(0.3))
     assert_array_equal(weights[:50], weights[50:])
-
-
-def test_neighbour_scores_match_brute_force():
-    X = heavy(200, 20)
-    expected = -np.sort(cdist(X, X), axis=1)[:, 4]
-    assert_allclose(neighbour_scores(X, k=4, standardize=False), expected)
-    assert_allclose(neighbour_scores(sparse.csr_array(X), k=4, standardize=False), expected)
 
 
 def test_each_ordering_favours_the_rows_that_it_calls_rare():
