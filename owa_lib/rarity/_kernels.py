@@ -112,13 +112,13 @@ class SparseParts(NamedTuple):
 class Block(NamedTuple):
     """The pairs of a stripe's rows and the reference rows from `start` to `stop`."""
 
-    first_query: int  # where the stripe begins
+    first_query: int  # the stripe's first row
     start: int
     stop: int
     own: bool  # whether the queries are the reference's own rows
-    left: np.ndarray  # the stripe, lifted
+    left: np.ndarray  # the stripe, as from `lift`
     left_transposed: np.ndarray
-    right: np.ndarray  # the whole reference, lifted
+    right: np.ndarray  # the whole reference, likewise
     sparse: SparseParts | None
     tile: np.ndarray  # room for one matrix product
 
@@ -177,7 +177,10 @@ def _sparse_gap(A: Compressed, i: int, B: Compressed, j: int) -> float:
 
 @register_jitable(**SIMD)
 def _remeasure(block: Block, sparse: SparseParts | None, start: int, tile: np.ndarray) -> None:
-    """Measure directly the distances so small that cancellation has spoilt them."""
+    """Measure directly the distances so small that cancellation has spoilt them.
+
+    `sparse` is the block's. Only as an argument does its None keep a branch from being compiled.
+    """
     for j in range(start, start + len(tile)):
         squared, b = tile[j - start, : _partners(block, j)], block.right[j]
         limit, spoilt = CANCELLED * b[-1], 0

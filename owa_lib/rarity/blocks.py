@@ -1,6 +1,7 @@
 """Pairs of rows, dense or sparse, cut into blocks that fit the cache and that threads share.
 
-A *stripe* is a few query rows, and one thread's task. It meets the reference a *block* at a time.
+A *stripe* is a few query rows, and one thread's task. It meets the reference a *block* at a time,
+in one compiled call, which works through the block a *tile* at a time.
 """
 
 from collections.abc import Callable, Iterator
