@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from ..rarity import sweep
 from ..shapes import Identity, PiecewiseLinear
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 def pareto_front(results: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     """Draw each shape's mean score on rare rows against that on all rows, and join the front.
 
-    Bars span one standard error, as if the splits were independent. Splits of one table share
+    Bars are 95% intervals, as if the splits were independent. Splits of one table share
     rows, so the bars show the noise of splitting, not that of drawing another table.
 
     Parameters
@@ -48,7 +49,8 @@ def pareto_front(results: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
         (table[plain], "s", COLOURS[1], "unweighted"),
     ]:
         if len(rows):
-            dy, dx = (rows[f"{c}_std"] / np.sqrt(rows["n_splits"]) for c in ("rare", "overall"))
+            reach = stdtrit(rows["n_splits"] - 1, 0.975) / np.sqrt(rows["n_splits"])
+            dy, dx = reach * rows["rare_std"], reach * rows["overall_std"]
             bars: dict[str, Any] = dict(elinewidth=0.7, ecolor=colour + "66", markersize=5)
             ax.errorbar(
                 rows["overall"], rows["rare"], dy, dx, style, color=colour, label=label, **bars
