@@ -24,6 +24,7 @@ parts:
     chapters:
       - file: book/practice/choosing
       - file: book/practice/when-it-helps
+      - file: book/practice/shortcuts
       - file: book/practice/your-data
       - file: book/practice/speed
   - caption: Reference

@@ -36,6 +36,7 @@ EDITS = {
     "practice/choosing.md": {"max_drop=0.05": "max_drop=0.005"},
     "practice/when-it-helps.md": {'"ionosphere", "kc1",': '"ionosphere",'},
     "practice/your-data.md": {'groups = ["age"]': 'groups = ["plan"]'},
+    "practice/shortcuts.md": {"strength=0.96": "strength=0.8"},
     "practice/speed.md": {"folds = 10": "folds = 4"},
 }
 
