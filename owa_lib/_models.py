@@ -33,6 +33,12 @@ def _is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
 
 
+def has_sampler(model: Any) -> bool:
+    """Tell whether any nest of pipelines changes its training rows."""
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else []
+    return _is_sampler(model) or any(map(has_sampler, steps))
+
+
 def _fit_step(step: Any, rows: Rows) -> tuple[Any, Rows]:
     X, y, weights = rows
     if not _is_sampler(step):

@@ -37,7 +37,7 @@ ONLINE = [
     owa.OnlineMinMaxRanker(n_steps=400, random_state=0),
     owa.ActiveSamplingClassifier(n_steps=400, random_state=0),
 ]
-AROUND = [owa.MinMaxRankerCV(owa.OWAClassifier(phi=owa.Identity()), cv=2, random_state=0)]
+AROUND = [owa.MinMaxRankerCV(owa.OWAClassifier(phi=owa.Power(0.99)), cv=2, random_state=0)]
 GROUPED, EVERY = BATCH + ONLINE + AROUND, RARITY + BATCH + ONLINE + AROUND
 CLASSIFIERS = [model for model in EVERY if not is_regressor(model)]
 

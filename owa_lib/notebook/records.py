@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -154,7 +155,9 @@ def _compute(name: str, run: Run, parts: list) -> str:
     """Run the parts, and return their results as the text of a record."""
 
     def quietly(part: Any) -> pd.DataFrame:
-        with patch.dict(os.environ, TQDM_DISABLE="1"):  # one bar, not one within another
+        # One bar, not one within another; and no advice from each of hundreds of searches.
+        with patch.dict(os.environ, TQDM_DISABLE="1"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "max_drop=.* holds back")
             return run(part).assign(part=part)
 
     # A reader's run stays in the kernel: a worker would not see what they have patched there.

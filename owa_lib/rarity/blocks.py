@@ -17,12 +17,18 @@ from ._kernels import TILE, Block, Compressed, SparseParts, lift
 
 STRIPE = 256  # query rows in one thread's task
 CHUNK = 4096  # reference rows in one compiled call; a multiple of TILE
+WIDE = 128  # columns below which a matrix product is quick, however many zeros it holds
 WELL_FILLED = 0.2  # the share of rows from which a sparse column is quicker in a matrix product
 
 
 def stripes(n: int) -> list[slice]:
     """Cut n rows into stripes."""
     return [slice(start, min(start + STRIPE, n)) for start in range(0, n, STRIPE)]
+
+
+def _is_mostly_zero(X: Matrix) -> bool:
+    """Tell a sparse matrix, or a dense one that is quicker as such, like a wide one-hot table."""
+    return sparse.issparse(X) or (X.shape[1] >= WIDE and np.mean(X != 0) <= WELL_FILLED / 2)
 
 
 def _compressed(X: sparse.csr_array | sparse.csc_array) -> Compressed:
@@ -83,8 +89,8 @@ class Pairs:
         self.own = queries is None
         queries = reference if queries is None else queries
         self.n_queries, self.n_reference = queries.shape[0], reference.shape[0]
-        any_sparse = sparse.issparse(queries) or sparse.issparse(reference)
-        self._rows = (_SparseRows if any_sparse else _DenseRows)(queries, reference)
+        as_sparse = sparse.issparse(queries) or _is_mostly_zero(reference)
+        self._rows = (_SparseRows if as_sparse else _DenseRows)(queries, reference)
 
     def map(self, work: Callable, label: str) -> closing:
         """Run `work` on each stripe, on threads, and give (stripe, result) in the stripes' order.

@@ -1,6 +1,7 @@
 """Whether any shape clearly beats the unweighted model, on out-of-fold scores."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -27,7 +28,8 @@ class Outcome(NamedTuple):
     answers: list[Outputs]  # for each shape
     again: Outputs  # from a second fit of the unweighted model
     starved: np.ndarray
-    rarity: np.ndarray | None
+    order: np.ndarray  # the training rows' rarity
+    rarity: np.ndarray | None  # the test rows'
     affinity: np.ndarray | None
 
 
@@ -44,13 +46,19 @@ def _try_shapes(
         matrix, new, _ = fold.numbers
         affinity = affinities(matrix, classes.searchsorted(fold.train.y), len(classes), new)
     answers = [fold.answer(shape, methods) for shape in range(len(trials.shapes))]
-    return Outcome(answers, fold.answer_afresh(PLAIN, methods, rng), fold.starved, rarity, affinity)
+    again = fold.answer_afresh(PLAIN, methods, rng)
+    return Outcome(answers, again, fold.starved, fold.order, rarity, affinity)
 
 
 def _refit(
-    trials: Trials, split: Split, rng: np.random.Generator, methods: list[str], shapes: list[int]
+    trials: Trials,
+    split: Split,
+    rng: np.random.Generator,
+    order: np.ndarray,
+    methods: list[str],
+    shapes: list[int],
 ) -> list[Outputs]:
-    fold = trials.prepare(split)
+    fold = trials.prepare(split, order)
     return [fold.answer_afresh(shape, methods, rng) for shape in shapes]
 
 
@@ -90,17 +98,17 @@ class Contest:
         self.rng = np.random.default_rng(seed)
         self.methods = methods_needed(scoring, trials.estimator)
         self.tested = Tested(trials, splits, scoring)
-        self.outcomes = self._map(_try_shapes, "folds", mask is None)
+        work = partial(_try_shapes, trials, methods=self.methods, by_rarity=mask is None)
+        self.outcomes = self._map(work, "folds")
         by_shape = zip(*(outcome.answers for outcome in self.outcomes), strict=True)
         self.metrics = [self.tested.metric(answers) for answers in by_shape]
         self.separation = np.nan
         self.judge = self._judge(rare) if mask is None else judges.on_known_rows(self.tested, mask)
 
-    def _map(self, work: Callable, label: str, more: Any) -> list[Any]:
-        """Do some work on each split, with a generator of its own."""
-        trials, methods = self.trials, self.methods
-        jobs = list(zip(self.splits, self.rng.spawn(len(self.splits)), strict=True))
-        return map_jobs(lambda job: work(trials, *job, methods, more), jobs, label, self.n_jobs)
+    def _map(self, work: Callable, label: str, *more: list) -> list[Any]:
+        """Do some work on each split, with a generator of its own and its item of each list."""
+        jobs = list(zip(self.splits, self.rng.spawn(len(self.splits)), *more, strict=True))
+        return map_jobs(lambda job: work(*job), jobs, label, self.n_jobs)
 
     def _judge(self, rare: float) -> judges.Judge:
         """Find the rows that the ordering calls rare."""
@@ -118,7 +126,10 @@ class Contest:
     def _confirm(self, shape: int, cut: np.ndarray) -> float:
         """Test one shape's gain on one cut again, on fits that had no part in choosing them."""
         n = max(ceil(REFITS / len(self.splits)), 2)
-        by_split = self._map(_refit, "refits", [shape] * n + [PLAIN] * (n - 1))
+        # The check for luck has already refitted the unweighted model once.
+        shapes = [shape] * n + [PLAIN] * (n - 1)
+        work = partial(_refit, self.trials, methods=self.methods, shapes=shapes)
+        by_split = self._map(work, "refits", [outcome.order for outcome in self.outcomes])
         refits = [*zip(*by_split, strict=True), [outcome.again for outcome in self.outcomes]]
         metrics = [self.tested.metric(answers) for answers in refits]
         pairs = zip(metrics[:n], metrics[n:], strict=True)

@@ -30,7 +30,7 @@ from .._validation import (
     unchanged_on_error,
 )
 from .._wrapping import HandsOn
-from ..shapes import PiecewiseLinear, Shape
+from ..shapes import Identity, PiecewiseLinear, Shape
 from .weights import Ordering, check_shape, rarity_weights
 
 DEFAULT_SHAPE = PiecewiseLinear(5, 0.1)
@@ -128,16 +128,21 @@ class _OWAEstimator(HandsOn, MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"estimator is of the wrong kind for this wrapper. Use {other}.")
         return model
 
+    def _rarity_weights(self, X: Any, y: np.ndarray) -> np.ndarray:
+        if self.phi == Identity():  # equal weights need no ordering, which is the slow part
+            return np.ones(len(y))
+        options = self.get_params(deep=False)
+        del options["estimator"]
+        return rarity_weights(X, y=y, **options)
+
     def _fit(self, X: Any, y: Any, sample_weight: np.ndarray | None) -> np.ndarray:
         """Fit on rows that are all present, and return the weights that the last step got."""
         checked, y = check_inputs(self, X, reset=True), check_target(y, labels=is_classifier(self))
         model = self._new_model(checked, y)
         seen = fit_front(model, Rows(checked, y, sample_weight))
         check_readable(model, seen.X)
-        options = self.get_params(deep=False)
-        del options["estimator"]
         # The density has its own scale, so it need not see the default scaler's rounding.
-        weights = rarity_weights(X if self.estimator is None else seen.X, y=seen.y, **options)
+        weights = self._rarity_weights(X if self.estimator is None else seen.X, seen.y)
         if seen.weights is not None:
             weights = weights * seen.weights
         if is_classifier(self):

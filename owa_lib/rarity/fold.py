@@ -69,6 +69,7 @@ class Fold:
     test: Rows
     numbers: Encoded  # the training rows and the test rows
     measure: Any  # of rarity, from `fit_ordering`; None if the ordering is a user's function
+    order: np.ndarray  # the training rows' rarity
     weights: np.ndarray
 
     @cached_property

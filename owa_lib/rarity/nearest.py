@@ -14,7 +14,6 @@ from ._kernels import Nearest, keep_nearest
 from .blocks import Pairs, stripes
 
 TREE_COLUMNS = 6  # with more, a tree must visit so many rows that blocks are quicker
-MOSTLY_ZERO = 0.25  # the share of entries up to which dense rows are quicker as sparse ones
 
 
 def nearest_rows(queries: Matrix | None, reference: Matrix, k: int) -> np.ndarray:
@@ -24,8 +23,6 @@ def nearest_rows(queries: Matrix | None, reference: Matrix, k: int) -> np.ndarra
     """
     if reference.shape[1] <= TREE_COLUMNS:
         return _search_tree(queries, reference, k)
-    if not sparse.issparse(reference) and np.mean(reference != 0) <= MOSTLY_ZERO:
-        reference = sparse.csr_array(reference)
     pairs = Pairs(queries, reference)
     return _search_own(pairs, k) if pairs.own else _search_new(pairs, k)
 

@@ -16,13 +16,14 @@ from .._models import (
     Rows,
     fit_front,
     front_steps,
+    has_sampler,
     last_step,
     reads_raw_tables,
     transform,
     weighable_clone,
 )
 from .._tables import is_frame, take_rows
-from .._validation import check_aligned, check_classes, check_matrix, check_target, n_rows
+from .._validation import Matrix, check_aligned, check_classes, check_matrix, check_target, n_rows
 from ..aggregation import ladder, share_among_ties, tied_blocks
 from ..shapes import Shape
 from ._newton import can_batch
@@ -104,20 +105,28 @@ class Trials:
             ladders = self._ladders = np.array([ladder(len(rarity), phi) for phi in self.shapes])
         return share_among_ties(tied_blocks(rarity), ladders)
 
-    def prepare(self, split: Split) -> Fold:
-        """Do what all shapes share: preprocess, measure rarity, and give out the weights."""
+    def _order(self, train: Rows, matrix: Matrix) -> tuple[Any, np.ndarray]:
+        """Fit the ordering, and score the training rows by it."""
+        if callable(self.ordering):
+            return None, call_ordering(self.ordering, train.X, train.y)
+        measure = fit_ordering(self.ordering, matrix, train.y, self.options)
+        return measure, measure.own_scores()
+
+    def prepare(self, split: Split, order: np.ndarray | None = None) -> Fold:
+        """Do what all shapes share: preprocess, measure rarity, and give out the weights.
+
+        The `order` of an earlier fold of this split saves measuring rarity again.
+        """
         model, test = clone(self.estimator), self.rows(split[1])
         train = fit_front(model, self.rows(split[0]))
         front = front_steps(model)
         test = test._replace(X=transform(front, test.X))
         check_readable(model, train.X)
-        numbers = encode(train.X, test.X)
-        if callable(self.ordering):
-            measure, rarity = None, call_ordering(self.ordering, train.X, train.y)
-        else:
-            measure = fit_ordering(self.ordering, numbers.reference, train.y, self.options)
-            rarity = measure.own_scores()
-        return Fold(front, last_step(model), train, test, numbers, measure, self._weights(rarity))
+        numbers, measure = encode(train.X, test.X), None
+        if order is None or has_sampler(model):  # a sampler may draw other rows this time
+            measure, order = self._order(train, numbers.reference)
+        weights = self._weights(order)
+        return Fold(front, last_step(model), train, test, numbers, measure, order, weights)
 
     def density(self, fold: Fold) -> np.ndarray:
         """Score the test rows by their density under the training rows, whatever the ordering."""

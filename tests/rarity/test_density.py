@@ -229,3 +229,11 @@ def test_the_reference_needs_the_same_columns():
     for reference in (frame[["b", "a"]], heavy(9, 3)):
         with pytest.raises(ValueError, match="same columns"):
             density_scores(frame, reference)
+
+
+def test_a_wide_table_of_mostly_zeros_gives_the_brute_force_density():
+    rng = np.random.default_rng(0)
+    table = np.c_[rng.normal(size=(400, 2)), np.eye(150)[rng.integers(150, size=400)]]
+    kernel = np.maximum(1 - cdist(table[300:], table[:300]) / 2, 0)
+    found = density_scores(table[300:], table[:300], bandwidth=2, standardize=False)
+    assert_allclose(found, kernel.mean(axis=1))
