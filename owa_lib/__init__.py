@@ -13,7 +13,7 @@ from .aggregation import (
     weighted_log_likelihood,
     worst_case_distribution,
 )
-from .diagnostics import audit, audit_ranking, rare_features
+from .diagnostics import audit, audit_ranking, find_slices, rare_features
 from .minmax.active import ActiveSamplingClassifier
 from .minmax.metrics import group_auc, pairwise_hinge, worst_group_auc, worst_group_auc_scorer
 from .minmax.online import OnlineMinMaxRanker
@@ -49,6 +49,7 @@ __all__ = [
     "density_scores",
     "effective_sample_size",
     "fairness_front",
+    "find_slices",
     "find_subjects",
     "group_auc",
     "neighbour_scores",

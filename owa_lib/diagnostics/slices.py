@@ -1,0 +1,258 @@
+"""The rows on which a fitted model does worse than elsewhere, named in words."""
+
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import check_random_state
+
+from .._folds import deal_folds, find_subjects, subject_codes
+from .._runtime import progress
+from .._scoring import Auc, Metric, Scorer, measure
+from .._validation import check_aligned, check_number, check_target, n_rows
+from ._beam import Search, propose
+from ._bins import bin_column
+from ._losses import Losses, loss_p_value, row_losses, score_p_value
+from .intervals import score_interval
+from .rules import Place, Rule, Table
+
+MAX_SPARSE = 256  # columns of a sparse table that are searched
+NEAR_COPY = 0.5  # the share of their rows that two slices may have in common
+COLUMNS = {
+    "slice": str,
+    "rows": object,
+    "n": int,
+    "score": float,
+    "interval": object,
+    "elsewhere": float,
+    "metric": str,
+    "n_scored": int,
+    "p_value": float,
+    "rule": object,
+    "sentence": str,
+}
+
+
+class Half(NamedTuple):
+    """The positions of the rows that search, or of those that confirm, and their losses."""
+
+    rows: np.ndarray
+    losses: Losses
+
+
+class Suspect(NamedTuple):
+    """A slice that the search proposes, with a boolean for each row of the whole table."""
+
+    rule: Rule
+    inside: np.ndarray
+    fresh: np.ndarray  # in none of the slices that were proposed before it
+
+
+def _split(X: Any, y: np.ndarray, groups: Any, strata: np.ndarray, seed: int) -> tuple:
+    """Return each row's subject, and the rows of each half in an order that ignores that of X."""
+    subjects = find_subjects(X, groups, y=y)
+    if groups is not None:  # equal rows are numbered as they come, but names are not
+        names = np.full(subjects.max() + 1, len(y))
+        np.minimum.at(names, subjects, subject_codes(groups))
+        subjects = names.argsort(kind="stable").argsort()[subjects]
+    order = subjects.argsort(kind="stable")
+    folds = deal_folds(subjects, strata, 2, seed)[order]
+    return subjects, order[folds == 0], order[folds == 1]
+
+
+def _columns(table: Table, half: Half) -> np.ndarray:
+    """List the columns to search: of a wide sparse table, those whose rows stand out most."""
+    if not sparse.issparse(table.data) or table.width <= MAX_SPARSE:
+        return np.arange(table.width)
+    stored, weights = (table.data != 0).tocsr()[half.rows], half.losses.weights
+    excess = (weights * half.losses.centred) @ stored
+    share = weights @ stored / weights.sum()
+    clarity = np.abs(excess) / np.sqrt(share * (1 - share) * weights.sum() + 10)
+    return np.sort(np.argsort(-clarity.round(9), kind="stable")[:MAX_SPARSE])
+
+
+def _suspects(table: Table, half: Half, depth: int, min_count: int, most: int) -> list[Suspect]:
+    """Search one half of the rows, and pass over any near-copy of an earlier slice."""
+    columns = progress(_columns(table, half), "Reading columns")
+    bins = [bin_column(table[j], Place.of(table, int(j))) for j in columns]
+    bins = [column for column in bins if np.ptp(column.codes)]
+    if not bins:
+        raise ValueError(
+            "X has no column to slice by: each is constant, an ID or free text. Pass a table with "
+            "numbers, dates or categories, and let the model's Pipeline pick what it needs."
+        )
+    proposals = propose(Search(bins, half.rows, half.losses, min_count / 2), depth)
+    found: list[Suspect] = []
+    fresh = np.ones(table.n_rows, dtype=bool)
+    for terms in progress(islice(proposals, 2 * most), "Searching"):
+        rule = Rule(tuple(bins[j].condition(chosen) for j, chosen, _ in terms))
+        inside = rule(table)
+        if all((inside & old).sum() <= NEAR_COPY * (inside | old).sum() for _, old, _ in found):
+            found.append(Suspect(rule, inside, fresh))
+        if len(found) == most:
+            break
+        fresh = fresh & ~inside
+    return found
+
+
+def _p_value(metric: Metric, half: Half, suspect: Suspect, level: float) -> float:
+    """Test that a slice is worse than elsewhere, both with the earlier slices and without them."""
+    (rows, losses), inside, fresh = half, suspect.inside[half.rows], suspect.fresh[half.rows]
+    p_value = max(loss_p_value(losses, inside), loss_p_value(losses.take(fresh), inside[fresh]))
+    if p_value <= level and isinstance(metric, Auc | Scorer):
+        return max(p_value, score_p_value(metric, rows, losses.subjects, inside))
+    return p_value
+
+
+def _sentence(rule: Rule, n: int, metric: str, score: float, elsewhere: float) -> str:
+    """Quote the two scores to two decimals, or as many more as tell them apart."""
+    digits = max(0 if abs(score) >= 100 else 2, int(np.ceil(-np.log10(elsewhere - score))))
+    return f"{rule}: {n:,} rows, {metric} {score:,.{digits}f} against {elsewhere:,.{digits}f}"
+
+
+def _confirm(
+    metric: Metric,
+    half: Half,
+    subjects: np.ndarray,
+    suspects: list[Suspect],
+    significance: float,
+    confidence: float,
+) -> list[tuple]:
+    """Return a row of the report for each slice that this half bears out, most important first."""
+    # Bonferroni's correction, and both tails: as strict as the intervals that stand beside it.
+    tests, found = 2 * len(suspects), []
+    for suspect in progress(suspects, "Confirming"):
+        p_value = tests * _p_value(metric, half, suspect, significance / tests)
+        if p_value > significance:
+            continue
+        inside = suspect.inside[half.rows]
+        scored, rows = half.rows[inside], np.flatnonzero(suspect.inside)
+        score, elsewhere = metric.score(scored), metric.score(half.rows[~inside])
+        if not score < elsewhere:
+            continue
+        share = np.average(inside, weights=half.losses.weights)
+        importance = np.sqrt(share) * (1 - share) * (elsewhere - score)
+        interval = score_interval(metric, scored, subjects, confidence)
+        sentence = _sentence(suspect.rule, len(rows), metric.name, score, elsewhere)
+        about = str(suspect.rule), rows, len(rows), score, interval, elsewhere, metric.name
+        found.append((importance, (*about, len(scored), p_value, suspect.rule, sentence)))
+    return [row for _, row in sorted(found, key=lambda pair: -pair[0])]
+
+
+def find_slices(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    groups: Any = None,
+    max_conditions: int = 3,
+    max_slices: int = 10,
+    min_count: int = 30,
+    significance: float = 0.05,
+    confidence: float = 0.95,
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Find the rows on which a fitted model does worse than elsewhere, and name them in words.
+
+    Half of the subjects are searched for slices, such as "region = north and age > 61". The other
+    half then test those slices, and supply every score, so that the search cannot flatter them.
+
+    Parameters
+    ----------
+    model : classifier, regressor or Pipeline
+        Already fitted. It gets `X` untouched.
+    X : array-like, frame or sparse matrix of shape (n, d)
+        Rows that the model was not trained on. Its numbers, dates, categories and gaps make the
+        conditions; IDs and free text make none. Of a sparse matrix, the 256 columns whose stored
+        rows stand out most are searched.
+    y : array-like of shape (n,)
+        Their targets.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name, as in `audit`. By default accuracy, or
+        1 − squared error / variance of all y.
+    groups : array-like of shape (n,), optional
+        Each row's subject, if one can have several rows. A subject, or a set of equal rows, stays
+        in one half and counts once: see `find_subjects`.
+    max_conditions : int, default=3
+        In one slice, each on its own column.
+    max_slices : int, default=10
+        How many slices are tested, at most.
+    min_count : int, default=30
+        About the fewest subjects in a slice. Only those that bear on the metric count, such as the
+        positives for recall.
+    significance : float, default=0.05
+        The most that the chance of any false slice may be.
+    confidence : float, default=0.95
+        Of each interval by itself.
+    random_state : int, RandomState or None
+        Draws the halves.
+
+    Returns
+    -------
+    DataFrame
+        A row for each confirmed slice, and none if there is none. Its columns:
+
+        - slice, in words; rows, the positions in `X` of all rows that meet it; and n, their number.
+        - score, its interval (low, high), the score elsewhere, and the metric's name. These come
+          from the confirming half alone, which has n_scored of the slice's rows.
+        - p_value, which allows for the number of slices tested.
+        - rule: ``rule(X_other)`` is the slice's boolean mask on any table with these columns, to
+          pass as `rare_mask` or `sensitive_features`. It can be pickled.
+        - sentence: the slice, its size and its two scores, in one line.
+
+        First comes the slice whose shortfall from the overall score, times the square root of its
+        size, is largest. Slices may overlap, but each is worse even without the rows of those that
+        were found before it.
+
+    Notes
+    -----
+    A missing value meets a condition only if the words say so. The search and the tests cap about
+    the largest 2.5% of the losses, and the scores do not. A slice that only just passed its test
+    tends to look somewhat worse than it is. An empty result does not show that the model is even:
+    a small table can confirm only a large failure.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from owa_lib import find_slices
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"region": rng.choice(["north", "south", "west"], 6000)})
+    >>> X["age"], X["income"] = rng.integers(18, 80, 6000), rng.lognormal(10, 1, 6000)
+    >>> y = rng.random(6000) < np.where((X.region == "north") & (X.age > 61), 0.6, 0.1)
+    >>> model = DummyClassifier().fit(X, y)
+    >>> found = find_slices(model, X, y, random_state=0)
+    >>> print(*found["sentence"])
+    region = north and age > 61: 559 rows, accuracy 0.41 against 0.90
+    >>> found["rule"][0](pd.DataFrame({"region": ["north", "west"], "age": [70, 70]}))
+    array([ True, False])
+    """
+    check_number(max_conditions, "max_conditions", 1, integer=True)
+    check_number(max_slices, "max_slices", 1, integer=True)
+    check_number(min_count, "min_count", 1, integer=True)
+    check_number(significance, "significance", 0, 1, above=True)
+    check_number(confidence, "confidence", 0, 0.9999, above=True)
+    if not (hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model))):
+        raise ValueError("model must be a fitted scikit-learn classifier, regressor or pipeline.")
+    check_aligned(X=X, y=y, groups=groups)
+    if n_rows(X) == 0:
+        raise ValueError("X has no rows (0 samples). Pass rows that the model was not trained on.")
+    y = check_target(y, labels=is_classifier(model))
+    known = getattr(model, "classes_", None)
+    if known is not None and set(y.tolist()).isdisjoint(known.tolist()):
+        raise ValueError(f"y has none of the model's classes {known.tolist()}. Use its labels.")
+
+    metric = measure(model, X, y, scoring)
+    strata = np.zeros(len(y), int) if known is None else pd.factorize(y, sort=True)[0]
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    subjects, *parts = _split(X, y, groups, strata, seed)
+    losses = [row_losses(metric, rows, subjects[rows]) if len(rows) else None for rows in parts]
+    report = []
+    if losses[0] is not None and losses[1] is not None:
+        searched, held = Half(parts[0], losses[0]), Half(parts[1], losses[1])
+        suspects = _suspects(Table(X), searched, max_conditions, min_count, max_slices)
+        report = _confirm(metric, held, subjects, suspects, significance, confidence)
+    return pd.DataFrame(report, columns=list(COLUMNS)).astype(COLUMNS)
