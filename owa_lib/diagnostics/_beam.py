@@ -1,6 +1,7 @@
 """The search for slices: a beam search over binned columns, repeated on the rows that are left."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ._losses import Losses
 from ._scan import Scale, merit, scan
 
 BEAM = 6  # slices of each length that are extended
+BROAD = 0.1  # the share of the rows beyond which a slice is no more important for being larger
 PAIR_WORK = 4e9  # multiplications that the look at all pairs of columns may take
 MAX_PARTS = 1024  # of columns, that it crosses
 
@@ -48,7 +50,8 @@ class Search:
         self.weight, centred = losses.weights[counted], losses.centred[counted]
         self.excess = self.weight * centred
         variance, third = (np.average(centred**k, weights=self.weight) for k in (2, 3))
-        self.scale = Scale(variance, max(third / variance, 0.0), float(least))
+        self.scale = Scale(variance, max(third / variance, 0.0), float(least), np.inf)
+        self.broad = BROAD * self.weight.sum()
         self.column_price = np.log(len(bins))
 
     def _meet(self, terms: tuple[Term, ...]) -> np.ndarray:
@@ -60,10 +63,13 @@ class Search:
             rows = rows.compress(term.chosen.take(self.codes[term.column].take(rows)))
         return rows
 
-    def _judge(self, terms: tuple[Term, ...]) -> Candidate:
+    def totals(self, terms: tuple[Term, ...]) -> tuple[float, float, float]:
+        """Return a slice's excess loss, its weight and its price."""
         rows, price = self._meet(terms), float(sum(term.price for term in terms))
-        excess, weight = self.excess[rows].sum(), self.weight[rows].sum()
-        return Candidate(merit(excess, weight, price, self.scale), terms)
+        return self.excess[rows].sum(), self.weight[rows].sum(), price
+
+    def _judge(self, terms: tuple[Term, ...]) -> Candidate:
+        return Candidate(merit(*self.totals(terms), self.scale), terms)
 
     def _extend(self, terms: tuple[Term, ...]) -> list[Candidate]:
         """Return the best ways to add one condition."""
@@ -144,10 +150,24 @@ class Search:
         self.excess, self.weight = self.excess[left], self.weight[left]
 
 
+def _sharpen(search: Search, found: Candidate, depth: int, pairs: list) -> Candidate:
+    """Put a narrower slice in the place of a broad one, if its rows are clearly worse still."""
+    excess, weight, _ = search.totals(found.terms)
+    if weight <= search.broad:
+        return found
+    narrow = copy(search)
+    narrow.scale = search.scale._replace(most=search.broad)
+    sharp = narrow.best(depth, pairs) or found
+    own_excess, own_weight, price = search.totals(sharp.terms)
+    beyond = own_excess - own_weight * excess / weight
+    return sharp if merit(beyond, own_weight, price, search.scale) > 0 else found
+
+
 def propose(search: Search, depth: int) -> Iterator[tuple[Term, ...]]:
     """Yield the best slice, then the best of the rows that are left, down to one of no merit."""
     pairs = search.pairs() if depth > 1 else []
     while (found := search.best(depth, pairs)) is not None:
+        found = _sharpen(search, found, depth, pairs)
         yield tuple(sorted(found.terms, key=lambda term: term.column))
         if found.merit <= 0:
             return

@@ -21,6 +21,7 @@ class Scale(NamedTuple):
     variance: float  # of a row's loss
     skew: float  # its third moment over its variance
     least: float  # the weight that a slice must have
+    most: float  # the weight beyond which its size counts for no more
 
 
 @compiled()
@@ -32,7 +33,7 @@ def merit(excess: float, weight: float, price: float, scale: Scale) -> float:
     if weight < scale.least:
         return -np.inf
     evidence = excess * abs(excess) / (scale.variance * weight + scale.skew * abs(excess) / 3) / 2
-    return evidence / (1 + WORDINESS * price) - price
+    return evidence * min(scale.most / weight, 1.0) / (1 + WORDINESS * price) - price
 
 
 @compiled()

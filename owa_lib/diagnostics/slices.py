@@ -13,7 +13,7 @@ from .._folds import deal_folds, find_subjects, subject_codes
 from .._runtime import progress
 from .._scoring import Auc, Metric, Scorer, measure
 from .._validation import check_aligned, check_number, check_target, n_rows
-from ._beam import Search, propose
+from ._beam import BROAD, Search, propose
 from ._bins import bin_column
 from ._losses import Losses, loss_p_value, row_losses, score_p_value
 from .intervals import score_interval
@@ -134,7 +134,7 @@ def _confirm(
         if not score < elsewhere:
             continue
         share = np.average(inside, weights=half.losses.weights)
-        importance = np.sqrt(share) * (1 - share) * (elsewhere - score)
+        importance = np.sqrt(min(share, BROAD)) * (1 - share) * (elsewhere - score)
         interval = score_interval(metric, scored, subjects, confidence)
         sentence = _sentence(suspect.rule, len(rows), metric.name, score, elsewhere)
         about = str(suspect.rule), rows, len(rows), score, interval, elsewhere, metric.name
