@@ -8,12 +8,12 @@ import numpy as np
 
 from ._bins import Bins, CutBins
 from ._losses import Losses
-from ._scan import Scale, merit, scan
+from ._scan import Scale, merit, narrow, scan
 
 BEAM = 6  # slices of each length that are extended
 BROAD = 0.1  # the share of the rows beyond which a slice is no more important for being larger
 PAIR_WORK = 4e9  # multiplications that the look at all pairs of columns may take
-MAX_PARTS = 1024  # of columns, that it crosses
+MAX_PARTS = 1024  # coarse parts of columns that it crosses
 
 
 class Term(NamedTuple):
@@ -56,29 +56,28 @@ class Search:
 
     def _meet(self, terms: tuple[Term, ...]) -> np.ndarray:
         """Return the positions of the rows that meet every condition."""
-        if not terms:
-            return np.arange(len(self.weight))
-        rows = np.flatnonzero(terms[0].chosen.take(self.codes[terms[0].column]))
-        for term in terms[1:]:
-            rows = rows.compress(term.chosen.take(self.codes[term.column].take(rows)))
+        rows = np.arange(len(self.weight), dtype=np.uint32)
+        for term in terms:
+            rows = narrow(rows, self.codes[term.column], term.chosen)
         return rows
 
     def totals(self, terms: tuple[Term, ...]) -> tuple[float, float, float]:
         """Return a slice's excess loss, its weight and its price."""
         rows, price = self._meet(terms), float(sum(term.price for term in terms))
-        return self.excess[rows].sum(), self.weight[rows].sum(), price
+        return self.excess.take(rows).sum(), self.weight.take(rows).sum(), price
 
     def _judge(self, terms: tuple[Term, ...]) -> Candidate:
         return Candidate(merit(*self.totals(terms), self.scale), terms)
 
+    def _scan(self, terms: tuple[Term, ...], paid: float) -> tuple[np.ndarray, ...]:
+        rows = self._meet(terms)
+        excess, weight = self.excess.take(rows), self.weight.take(rows)
+        return scan(self.codes, self.counts, self.ordered, rows, excess, weight, paid, self.scale)
+
     def _extend(self, terms: tuple[Term, ...]) -> list[Candidate]:
         """Return the best ways to add one condition."""
-        rows, paid = self._meet(terms), sum(term.price for term in terms)
-        merits, prices, chosen = scan(
-            *(self.codes, self.counts, self.ordered, rows, self.excess[rows], self.weight[rows]),
-            paid + self.column_price,
-            self.scale,
-        )
+        paid = sum(term.price for term in terms)
+        merits, prices, chosen = self._scan(terms, paid + self.column_price)
         merits[[term.column for term in terms]] = -np.inf
         return [
             Candidate(merits[j], (*terms, Term(j, chosen[j], prices[j] - paid)))
@@ -115,8 +114,7 @@ class Search:
 
         If there are too many, the columns that come first by themselves are taken, and fewer rows.
         """
-        everything = self.codes, self.counts, self.ordered, self._meet(()), self.excess, self.weight
-        order = np.argsort(-scan(*everything, 0.0, self.scale)[0].round(6), kind="stable")
+        order = np.argsort(-self._scan((), 0.0)[0].round(6), kind="stable")
         parts = [part for j in order[:MAX_PARTS] for part in self._coarse_parts(j)][:MAX_PARTS]
         if not parts:
             return []
@@ -127,7 +125,7 @@ class Search:
         )
         columns = np.array([part.column for part in parts])
         clarity = np.where(columns[:, None] < columns, excess / np.sqrt(weight + 1), 0).ravel()
-        top = np.argsort(-clarity, kind="stable")[: 4 * BEAM]
+        top = np.argsort(-clarity, kind="stable")[: 2 * BEAM]
         return [(parts[k // len(parts)], parts[k % len(parts)]) for k in top if clarity[k] > 0]
 
     def best(self, depth: int, pairs: list[tuple[Term, ...]]) -> Candidate | None:
@@ -155,9 +153,9 @@ def _sharpen(search: Search, found: Candidate, depth: int, pairs: list) -> Candi
     excess, weight, _ = search.totals(found.terms)
     if weight <= search.broad:
         return found
-    narrow = copy(search)
-    narrow.scale = search.scale._replace(most=search.broad)
-    sharp = narrow.best(depth, pairs) or found
+    capped = copy(search)
+    capped.scale = search.scale._replace(most=search.broad)
+    sharp = capped.best(depth, pairs) or found
     own_excess, own_weight, price = search.totals(sharp.terms)
     beyond = own_excess - own_weight * excess / weight
     return sharp if merit(beyond, own_weight, price, search.scale) > 0 else found

@@ -14,18 +14,19 @@ import pandas as pd
 from .._tables import DATES, as_category, count_levels, is_ordered
 from .rules import Among, Condition, Place, Range, numbers
 
-MAX_CUTS = 128
+MAX_DISTINCT = 128  # values of a column, up to which each has a bin of its own
+MARKS = 96  # quantiles, between which any other column is cut
 MAX_LEVELS = 254  # with the missing values and the others, as many as a byte can number
 MIN_LEVEL = 5  # rows. An ID, or free text, has no value as common as that.
 SHORT = 8  # characters of a number that is worth quoting in full
 
 
-def _windows(known: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+def _marks(known: np.ndarray, distinct: np.ndarray) -> np.ndarray:
     """Return rising values, with one cut to fall between each and the next."""
-    if len(distinct) <= MAX_CUTS:
+    if len(distinct) <= MAX_DISTINCT:
         return distinct
     # Closer together in the tails, where a small slice needs a finer cut.
-    shares = np.sin(np.linspace(0, np.pi / 2, MAX_CUTS // 2 + 32)) ** 2
+    shares = np.sin(np.linspace(0, np.pi / 2, MARKS)) ** 2
     marks = np.unique(known[np.round(shares * (len(known) - 1)).astype(int)])
     # A very common value, such as 0, gets a bin of its own.
     first, after = known.searchsorted(marks), known.searchsorted(marks, "right")
@@ -112,7 +113,10 @@ class LevelBins(Bins):
         """List the categories that are in or, if all the rare ones are in, those that are out."""
         negated = bool(chosen[-1])
         listed = tuple(self.levels[chosen[:-1] != negated])
-        text = ", ".join(sorted(map(_level_text, listed), key=lambda t: t.zfill(9 * t.isdigit())))
+        names = sorted(
+            map(_level_text, listed), key=lambda name: (name.isdigit() * len(name), name)
+        )
+        text = ", ".join(names)
         if len(listed) == 1:
             return Among(listed, negated), f"{self.place} {'≠' if negated else '='} {text}"
         return Among(listed, negated), f"{self.place} {'not in' if negated else 'in'} {{{text}}}"
@@ -176,7 +180,7 @@ def _cut(column: pd.Series, place: Place) -> Bins:
     values, kind = numbers(column), pd.api.types.infer_dtype(column)
     known = np.sort(values[~np.isnan(values)])
     distinct = np.r_[known[:1], known[1:][known[1:] != known[:-1]]]
-    marks = _windows(known, distinct)
+    marks = _marks(known, distinct)
     if kind in DATES:
         cuts, unit = round_dates(marks), " UTC" if getattr(column.dtype, "tz", None) else ""
         return DateBins(place, _number_rows(values, cuts, "right"), len(cuts) + 2, cuts, unit)

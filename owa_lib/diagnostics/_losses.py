@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from .._compare import effective_subjects
-from .._scoring import Answers, Auc, Metric, Ratio, Scorer
+from .._scoring import Answers, Auc, Mean, Metric, Ratio, Scorer
 
 CAP = 0.95  # of the losses above the median, the share that is left as it is
 KINDS = 32  # about how many kinds of answer a scorer is asked about
@@ -77,10 +77,10 @@ def _plain_losses(metric: Metric, rows: np.ndarray) -> tuple[np.ndarray, np.ndar
         positive = metric.positive[rows]
         for placed, side in zip(metric.placed(rows) or (), (positive, ~positive), strict=False):
             losses[side], weights[side] = -placed, 1 / len(placed)
+    elif isinstance(metric, Mean):
+        losses = -metric.values[rows]
     elif isinstance(metric, Scorer):
         losses = _influences(metric, rows)
-    else:
-        losses = -metric.shares(rows, rows)
     return losses, weights
 
 
@@ -101,14 +101,14 @@ def _likeness(losses: Losses) -> float:
     return float(np.clip(products / pairs / variance, 0, 1)) if pairs > 1e-6 else 0.0
 
 
-def row_losses(metric: Metric, rows: np.ndarray, subjects: np.ndarray) -> Losses | None:
-    """Return the losses of `rows`, whose `subjects` these are, or None if they are all alike."""
+def row_losses(metric: Metric, rows: np.ndarray, subjects: np.ndarray) -> Losses:
+    """Return the losses of `rows`. `subjects` has a code for each."""
     losses = Losses(*_plain_losses(metric, rows), subjects)
     if not losses.vary:
-        return None
-    values, weights = _capped(losses), losses.weights
-    values = (values - values.min()) / np.ptp(values)
-    losses = Losses(values, weights * weights.sum() / (weights @ weights), subjects)
+        return losses
+    weights = losses.weights * losses.weights.sum() / (losses.weights @ losses.weights)
+    values = _capped(losses)
+    losses = Losses(values / np.ptp(values), weights, subjects)  # whatever the target's units
     # The more alike a subject's rows are, the nearer they come to counting once between them.
     fellows = (np.bincount(subjects, weights > 0)[subjects] - 1).clip(0)
     return losses._replace(weights=losses.weights / (1 + _likeness(losses) * fellows))

@@ -1,7 +1,8 @@
 """Compiled loops: the best condition to add to a slice, on each column.
 
-A bin is summed up by its excess loss and its weight. A condition's price is the logarithm of the
-number of conditions like it, which is about the evidence that the luckiest of them shows.
+A bin is summed up by its weight, and by its excess: its loss beyond that of as many average rows.
+A condition's price is about the logarithm of the number of conditions like it, since that is how
+much evidence the luckiest of them shows. Neighbouring cuts are much alike, and count for less.
 """
 
 from typing import NamedTuple
@@ -42,7 +43,7 @@ def _best_run(
 ) -> tuple[float, float]:
     """Choose a run of ordered bins, with the missing values or without, or those alone."""
     count, per_end = len(excess), np.log(len(excess) - 1) / 2 + 0.5
-    price = paid + 0.5
+    price, nearly_all = paid + 0.5, weight.sum() * (1 - 1e-9)  # a condition must rule out some row
     best, run = merit(excess[0], weight[0], price, scale), (1, 0, 1)
     for missing in range(2 if weight[0] > 0 else 1):
         for low in range(1, count):
@@ -54,7 +55,7 @@ def _best_run(
                 if (total > 0 and excess[high] > 0) or high == count - 1:
                     cost = paid + 0.5 + missing + per_end * ((low > 1) + (high < count - 1))
                     found = merit(total, size, cost, scale)
-                    if found > best:
+                    if found > best and size < nearly_all:
                         best, price, run = found, cost, (low, high, missing)
     chosen[run[0] : run[1] + 1] = True
     chosen[0] = run[2]
@@ -89,6 +90,16 @@ def _best_list(
                 for k in range(count):
                     chosen[k] = listed[k] == (sign > 0)
     return best, price
+
+
+@compiled()
+def narrow(rows: np.ndarray, column: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Keep the rows whose bin in `column` is chosen."""
+    kept, count = np.empty_like(rows), 0
+    for row in rows:
+        kept[count] = row
+        count += chosen[column[row]]  # a branch here would be mispredicted half the time
+    return kept[:count]
 
 
 @compiled()

@@ -18,7 +18,7 @@ class Table:
 
     def __init__(self, X: Any) -> None:
         self.names = column_names(X)
-        self.data = sparse.csc_array(X) if sparse.issparse(X) else as_frame(X)
+        self.data = sparse.csc_array(X, copy=True) if sparse.issparse(X) else as_frame(X)
         self.n_rows, self.width = self.data.shape
 
     def __getitem__(self, position: int) -> pd.Series:
@@ -29,8 +29,8 @@ class Table:
 
 def numbers(column: pd.Series) -> np.ndarray:
     """Read an ordered column. Short floats stay short, since their 0.1 is above a double's."""
-    short = column.dtype.kind == "f" and column.dtype.itemsize < 8
-    return as_numbers(column).astype(f"f{column.dtype.itemsize if short else 8}", copy=False)
+    size = getattr(column.dtype, "itemsize", 8) if column.dtype.kind == "f" else 8
+    return as_numbers(column).astype(f"f{min(size, 8)}", copy=False)
 
 
 @dataclass(frozen=True)

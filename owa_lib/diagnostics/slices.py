@@ -1,5 +1,6 @@
 """The rows on which a fitted model does worse than elsewhere, named in words."""
 
+import warnings
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -7,16 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from .._folds import deal_folds, find_subjects, subject_codes
+from .._folds import deal_folds, equal_rows, find_subjects, subject_codes
 from .._runtime import progress
 from .._scoring import Auc, Metric, Scorer, measure
 from .._validation import check_aligned, check_number, check_target, n_rows
 from ._beam import BROAD, Search, propose
 from ._bins import bin_column
 from ._losses import Losses, loss_p_value, row_losses, score_p_value
-from .intervals import score_interval
+from .intervals import count_evidence, score_interval
 from .rules import Place, Rule, Table
 
 MAX_SPARSE = 256  # columns of a sparse table that are searched
@@ -51,16 +53,24 @@ class Suspect(NamedTuple):
     fresh: np.ndarray  # in none of the slices that were proposed before it
 
 
-def _split(X: Any, y: np.ndarray, groups: Any, strata: np.ndarray, seed: int) -> tuple:
-    """Return each row's subject, and the rows of each half in an order that ignores that of X."""
-    subjects = find_subjects(X, groups, y=y)
-    if groups is not None:  # equal rows are numbered as they come, but names are not
+def _check_model(model: Any, y: np.ndarray) -> None:
+    if not is_classifier(model):
+        return
+    if not hasattr(model, "classes_"):
+        raise NotFittedError("model is not fitted. Fit it on other rows first.")
+    if set(y.tolist()).isdisjoint(known := np.asarray(model.classes_).tolist()):
+        raise ValueError(f"y has none of the model's classes {known}. Use its labels.")
+
+
+def _find_subjects(X: Any, y: np.ndarray, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Number the subjects, and put the rows in an order, both regardless of the order in X."""
+    subjects, within = find_subjects(X, groups, y=y), [pd.factorize(y, sort=True)[0]]
+    if groups is not None:  # equal rows may be numbered as they come, but names never are
         names = np.full(subjects.max() + 1, len(y))
         np.minimum.at(names, subjects, subject_codes(groups))
         subjects = names.argsort(kind="stable").argsort()[subjects]
-    order = subjects.argsort(kind="stable")
-    folds = deal_folds(subjects, strata, 2, seed)[order]
-    return subjects, order[folds == 0], order[folds == 1]
+        within.append(equal_rows(X))
+    return subjects, np.lexsort([*within, subjects])
 
 
 def _columns(table: Table, half: Half) -> np.ndarray:
@@ -80,10 +90,12 @@ def _suspects(table: Table, half: Half, depth: int, min_count: int, most: int) -
     bins = [bin_column(table[j], Place.of(table, int(j))) for j in columns]
     bins = [column for column in bins if np.ptp(column.codes)]
     if not bins:
-        raise ValueError(
+        warnings.warn(
             "X has no column to slice by: each is constant, an ID or free text. Pass a table with "
-            "numbers, dates or categories, and let the model's Pipeline pick what it needs."
+            "numbers, dates or categories, and let the model's Pipeline pick what it needs.",
+            stacklevel=3,
         )
+        return []
     proposals = propose(Search(bins, half.rows, half.losses, min_count / 2), depth)
     found: list[Suspect] = []
     fresh = np.ones(table.n_rows, dtype=bool)
@@ -142,6 +154,10 @@ def _confirm(
     return [row for _, row in sorted(found, key=lambda pair: -pair[0])]
 
 
+def _report(lines: list[tuple]) -> pd.DataFrame:
+    return pd.DataFrame(lines, columns=list(COLUMNS)).astype(COLUMNS)
+
+
 def find_slices(
     model: Any,
     X: Any,
@@ -182,7 +198,7 @@ def find_slices(
     max_slices : int, default=10
         How many slices are tested, at most.
     min_count : int, default=30
-        About the fewest subjects in a slice. Only those that bear on the metric count, such as the
+        The fewest subjects in a slice. Only those that bear on the metric count, such as the
         positives for recall.
     significance : float, default=0.05
         The most that the chance of any false slice may be.
@@ -204,13 +220,13 @@ def find_slices(
           pass as `rare_mask` or `sensitive_features`. It can be pickled.
         - sentence: the slice, its size and its two scores, in one line.
 
-        First comes the slice whose shortfall from the overall score, times the square root of its
-        size, is largest. Slices may overlap, but each is worse even without the rows of those that
-        were found before it.
+        They are ordered by their shortfall from the overall score, times the square root of their
+        size, which counts only up to a tenth of the rows. Slices may overlap, but each is worse
+        even without the rows of those that were found before it.
 
     Notes
     -----
-    A missing value meets a condition only if the words say so. The search and the tests cap about
+    A missing value meets a condition only if the words say so. The search and the tests cap up to
     the largest 2.5% of the losses, and the scores do not. A slice that only just passed its test
     tends to look somewhat worse than it is. An empty result does not show that the model is even:
     a small table can confirm only a large failure.
@@ -232,7 +248,7 @@ def find_slices(
     """
     check_number(max_conditions, "max_conditions", 1, integer=True)
     check_number(max_slices, "max_slices", 1, integer=True)
-    check_number(min_count, "min_count", 1, integer=True)
+    check_number(min_count, "min_count", 2, integer=True)
     check_number(significance, "significance", 0, 1, above=True)
     check_number(confidence, "confidence", 0, 0.9999, above=True)
     if not (hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model))):
@@ -241,18 +257,37 @@ def find_slices(
     if n_rows(X) == 0:
         raise ValueError("X has no rows (0 samples). Pass rows that the model was not trained on.")
     y = check_target(y, labels=is_classifier(model))
-    known = getattr(model, "classes_", None)
-    if known is not None and set(y.tolist()).isdisjoint(known.tolist()):
-        raise ValueError(f"y has none of the model's classes {known.tolist()}. Use its labels.")
-
-    metric = measure(model, X, y, scoring)
-    strata = np.zeros(len(y), int) if known is None else pd.factorize(y, sort=True)[0]
+    _check_model(model, y)
     seed = check_random_state(random_state).randint(2**31 - 1)
-    subjects, *parts = _split(X, y, groups, strata, seed)
-    losses = [row_losses(metric, rows, subjects[rows]) if len(rows) else None for rows in parts]
-    report = []
-    if losses[0] is not None and losses[1] is not None:
-        searched, held = Half(parts[0], losses[0]), Half(parts[1], losses[1])
-        suspects = _suspects(Table(X), searched, max_conditions, min_count, max_slices)
-        report = _confirm(metric, held, subjects, suspects, significance, confidence)
-    return pd.DataFrame(report, columns=list(COLUMNS)).astype(COLUMNS)
+
+    # 1. Score the rows, and deal the subjects into two halves.
+    metric = measure(model, X, y, scoring)
+    subjects, order = _find_subjects(X, y, groups)
+    if not np.isfinite(overall := metric.score(order)):
+        raise ValueError(
+            f"The model's {metric.name} on these rows is {overall}. Check that y has the classes "
+            "that this scoring needs, and that the predictions are finite."
+        )
+    if (count := count_evidence(metric, order, subjects)) < min_count:
+        warnings.warn(
+            f"The {metric.name} rests on {count} subjects, too few for a slice of "
+            f"min_count={min_count}. Pass more rows, or finer groups.",
+            stacklevel=2,
+        )
+        return _report([])
+    strata = pd.factorize(y, sort=True)[0] if is_classifier(model) else np.zeros(len(y), int)
+    folds = deal_folds(subjects, strata, 2, seed)[order]
+    searched, held = (
+        Half(rows, row_losses(metric, rows, subjects[rows]))
+        for rows in (order[folds == 0], order[folds == 1])
+    )
+    if not (searched.losses.vary and held.losses.vary):
+        return _report([])
+
+    # 2. Search one half, and test on the other.
+    suspects = [
+        suspect
+        for suspect in _suspects(Table(X), searched, max_conditions, min_count, max_slices)
+        if count_evidence(metric, np.flatnonzero(suspect.inside), subjects) >= min_count
+    ]
+    return _report(_confirm(metric, held, subjects, suspects, significance, confidence))

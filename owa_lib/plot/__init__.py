@@ -5,6 +5,7 @@ from .cells import auc_table, roc_by_cell
 from .fronts import fairness_front, pareto_front, ranker_front
 from .plane import decision_boundary, rarity
 from .reports import audit, audit_ranking
+from .slices import slices
 
 __all__ = [
     "COLOURS",
@@ -18,4 +19,5 @@ __all__ = [
     "ranker_front",
     "rarity",
     "roc_by_cell",
+    "slices",
 ]
