@@ -1,6 +1,6 @@
 """The search for slices: a beam search over binned columns, repeated on the rows that are left."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from typing import NamedTuple
 
@@ -40,9 +40,15 @@ def _best(candidates: list[Candidate], count: int) -> list[Candidate]:
 
 
 class Search:
-    """The rows on which slices are sought. Those of a slice that was found are set aside."""
+    """The rows on which slices are sought. Those of a slice that was found are set aside.
 
-    def __init__(self, bins: list[Bins], rows: np.ndarray, losses: Losses, least: float) -> None:
+    A slice must have `least` weight. `tick` is called for each pass over the columns.
+    """
+
+    def __init__(
+        self, bins: list[Bins], rows: np.ndarray, losses: Losses, least: float, tick: Callable
+    ) -> None:
+        self.tick = tick
         counted = losses.weights > 0
         self.codes = np.array([column.codes[rows[counted]] for column in bins])
         self.counts = np.array([column.count for column in bins])
@@ -70,6 +76,7 @@ class Search:
         return Candidate(merit(*self.totals(terms), self.scale), terms)
 
     def _scan(self, terms: tuple[Term, ...], paid: float) -> tuple[np.ndarray, ...]:
+        self.tick()
         rows = self._meet(terms)
         excess, weight = self.excess.take(rows), self.weight.take(rows)
         return scan(self.codes, self.counts, self.ordered, rows, excess, weight, paid, self.scale)
@@ -87,7 +94,7 @@ class Search:
 
     def _polish(self, candidate: Candidate) -> Candidate:
         """Drop each condition in turn, or choose it afresh given the others, while that helps."""
-        settled = 0
+        settled = 0  # conditions in a row that could not be bettered
         while settled < len(candidate.terms):
             first, *rest = candidate.terms
             others = tuple(rest)

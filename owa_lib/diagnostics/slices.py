@@ -1,6 +1,7 @@
 """The rows on which a fitted model does worse than elsewhere, named in words."""
 
 import warnings
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -80,12 +81,25 @@ def _columns(table: Table, half: Half) -> np.ndarray:
     stored, weights = (table.data != 0).tocsr()[half.rows], half.losses.weights
     excess = (weights * half.losses.centred) @ stored
     share = weights @ stored / weights.sum()
+    # The 10 keeps a column of one or two unlucky rows from coming first.
     clarity = np.abs(excess) / np.sqrt(share * (1 - share) * weights.sum() + 10)
     return np.sort(np.argsort(-clarity.round(9), kind="stable")[:MAX_SPARSE])
 
 
+def _distinct(rules: Iterable[Rule], table: Table) -> Iterator[Suspect]:
+    """Apply each rule to the table, and pass over any near-copy of an earlier one."""
+    kept: list[np.ndarray] = []
+    fresh = np.ones(table.n_rows, dtype=bool)
+    for rule in rules:
+        inside = rule(table)
+        if all((inside & old).sum() <= NEAR_COPY * (inside | old).sum() for old in kept):
+            kept.append(inside)
+            yield Suspect(rule, inside, fresh)
+        fresh = fresh & ~inside
+
+
 def _suspects(table: Table, half: Half, depth: int, min_count: int, most: int) -> list[Suspect]:
-    """Search one half of the rows, and pass over any near-copy of an earlier slice."""
+    """Search one half of the rows for the `most` slices that seem worst."""
     columns = progress(_columns(table, half), "Reading columns")
     bins = [bin_column(table[j], Place.of(table, int(j))) for j in columns]
     bins = [column for column in bins if np.ptp(column.codes)]
@@ -96,18 +110,13 @@ def _suspects(table: Table, half: Half, depth: int, min_count: int, most: int) -
             stacklevel=3,
         )
         return []
-    proposals = propose(Search(bins, half.rows, half.losses, min_count / 2), depth)
-    found: list[Suspect] = []
-    fresh = np.ones(table.n_rows, dtype=bool)
-    for terms in progress(islice(proposals, 2 * most), "Searching"):
-        rule = Rule(tuple(bins[j].condition(chosen) for j, chosen, _ in terms))
-        inside = rule(table)
-        if all((inside & old).sum() <= NEAR_COPY * (inside | old).sum() for _, old, _ in found):
-            found.append(Suspect(rule, inside, fresh))
-        if len(found) == most:
-            break
-        fresh = fresh & ~inside
-    return found
+    with progress(None, "Trying slices") as bar:
+        search = Search(bins, half.rows, half.losses, min_count / 2, bar.update)
+        rules = (
+            Rule(tuple(bins[term.column].condition(term.chosen) for term in terms))
+            for terms in islice(propose(search, depth), 2 * most)
+        )
+        return list(islice(_distinct(rules, table), most))
 
 
 def _p_value(metric: Metric, half: Half, suspect: Suspect, level: float) -> float:
@@ -132,9 +141,9 @@ def _confirm(
     suspects: list[Suspect],
     significance: float,
     confidence: float,
-) -> list[tuple]:
+) -> list[dict]:
     """Return a row of the report for each slice that this half bears out, most important first."""
-    # Bonferroni's correction, and both tails: as strict as the intervals that stand beside it.
+    # Bonferroni's correction. Counting both tails leaves room for the tests being approximate.
     tests, found = 2 * len(suspects), []
     for suspect in progress(suspects, "Confirming"):
         p_value = tests * _p_value(metric, half, suspect, significance / tests)
@@ -146,15 +155,26 @@ def _confirm(
         if not score < elsewhere:
             continue
         share = np.average(inside, weights=half.losses.weights)
-        importance = np.sqrt(min(share, BROAD)) * (1 - share) * (elsewhere - score)
-        interval = score_interval(metric, scored, subjects, confidence)
-        sentence = _sentence(suspect.rule, len(rows), metric.name, score, elsewhere)
-        about = str(suspect.rule), rows, len(rows), score, interval, elsewhere, metric.name
-        found.append((importance, (*about, len(scored), p_value, suspect.rule, sentence)))
-    return [row for _, row in sorted(found, key=lambda pair: -pair[0])]
+        found.append(
+            {
+                "slice": str(suspect.rule),
+                "rows": rows,
+                "n": len(rows),
+                "score": score,
+                "interval": score_interval(metric, scored, subjects, confidence),
+                "elsewhere": elsewhere,
+                "metric": metric.name,
+                "n_scored": len(scored),
+                "p_value": p_value,
+                "rule": suspect.rule,
+                "sentence": _sentence(suspect.rule, len(rows), metric.name, score, elsewhere),
+                "importance": np.sqrt(min(share, BROAD)) * (1 - share) * (elsewhere - score),
+            }
+        )
+    return sorted(found, key=lambda line: -line["importance"])
 
 
-def _report(lines: list[tuple]) -> pd.DataFrame:
+def _report(lines: list[dict]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=list(COLUMNS)).astype(COLUMNS)
 
 
@@ -229,7 +249,8 @@ def find_slices(
     A missing value meets a condition only if the words say so. The search and the tests cap up to
     the largest 2.5% of the losses, and the scores do not. A slice that only just passed its test
     tends to look somewhat worse than it is. An empty result does not show that the model is even:
-    a small table can confirm only a large failure.
+    a small table can confirm only a large failure. An AUC is lower within any slice that narrows
+    a telling column, since the easy pairs are gone.
 
     Examples
     --------
