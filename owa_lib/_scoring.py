@@ -1,24 +1,27 @@
-"""A model's score on any subset of some rows, and each row's part in it.
+"""From the argument `scoring` and a fitted model to a `Metric`, which scores any of the rows.
 
-Every metric is brought to one form: a value for each row, whose mean is the score and whose spread
-is the score's noise. Intervals and tests then need to know of means alone. Larger is better.
+The commonest metrics have a closed form. Any other scorer is called on the model's stored answers.
 """
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import Tags
 
-from ._compare import placements
+from ._metrics import Auc, ClassLoss, Explained, Mean, Metric, Ratio
 from ._tables import take_rows
 
 METHODS = ("predict", "predict_proba", "decision_function")
 BLOCKS = 40  # of subjects, which the jackknife leaves out in turn
+# On rows of one class these return a number, often 0, that says nothing of the model.
+NEED_TWO_CLASSES = ("average_precision", "balanced_accuracy", "matthews_corrcoef", "cohen_kappa")
 
 Outputs = dict[str, np.ndarray]  # what each of a model's methods gave
 
@@ -36,106 +39,6 @@ class Answers:
         """Select rows by position."""
         outputs = {method: output[rows] for method, output in self.outputs.items()}
         return replace(self, X=take_rows(self.X, rows), y=self.y[rows], outputs=outputs)
-
-
-class Metric:
-    """One model's score. `rows` holds positions, and `units` has an integer code for each of them.
-
-    A score that does not exist, such as the recall of rows with no positive, is NaN.
-    """
-
-    name: str
-
-    def score(self, rows: np.ndarray) -> float:
-        """Score the rows."""
-        raise NotImplementedError
-
-    def units(self, subjects: np.ndarray) -> np.ndarray:
-        """Number the sets of rows that are one piece of evidence each, given the subjects."""
-        return subjects
-
-    def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Return a value for each row: their mean is the score, and their spread its noise."""
-        raise NotImplementedError
-
-    def gains(self, baseline: Any, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Return the like for the change from `baseline`, the same metric of another model."""
-        return self.shares(rows, units) - baseline.shares(rows, units)
-
-
-@dataclass
-class Mean(Metric):
-    """The mean of a value for each row, such as accuracy."""
-
-    name: str
-    values: np.ndarray
-    spread: np.ndarray | None = None
-
-    def score(self, rows: np.ndarray) -> float:
-        """Average the rows' values."""
-        return float(self.values[rows].mean()) if len(rows) else np.nan
-
-    def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Return the rows' values."""
-        return self.values[rows]
-
-
-@dataclass
-class Ratio(Metric):
-    """One sum over another, such as recall: the positives found, over the positives."""
-
-    name: str
-    top: np.ndarray
-    bottom: np.ndarray
-
-    def _scale(self, rows: np.ndarray) -> float:
-        return len(rows) / total if (total := self.bottom[rows].sum()) else np.nan
-
-    def _excess(self, rows: np.ndarray, level: float) -> np.ndarray:
-        return self.top[rows] - level * self.bottom[rows]
-
-    def score(self, rows: np.ndarray) -> float:
-        """Divide the sums."""
-        total = self.bottom[rows].sum()
-        return float(self.top[rows].sum() / total) if total else np.nan
-
-    def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Linearise the ratio about its value."""
-        score = self.score(rows)
-        return score + self._excess(rows, score) * self._scale(rows)
-
-    def gains(self, baseline: Any, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Split the change exactly, so that a row on which the models agree gains 0."""
-        level = baseline.score(rows)
-        return (self._excess(rows, level) - baseline._excess(rows, level)) * self._scale(rows)
-
-
-@dataclass
-class Auc(Metric):
-    """The share of the pairs, of one positive and one negative, that are in the right order."""
-
-    name: str
-    scores: np.ndarray
-    positive: np.ndarray
-
-    def placed(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """Return the rows' `placements`, or None if they lack a class."""
-        scores, positive = self.scores[rows], self.positive[rows]
-        both = positive.any() and not positive.all()
-        return placements(scores[positive], scores[~positive]) if both else None
-
-    def score(self, rows: np.ndarray) -> float:
-        """Return the AUC among the rows."""
-        placed = self.placed(rows)
-        return np.nan if placed is None else float(placed[0].mean())
-
-    def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Spread the AUC over the rows, as DeLong does."""
-        placed, positive = self.placed(rows), self.positive[rows]
-        shares = np.full(len(rows), np.nan)
-        for side, members in zip(placed or (), (positive, ~positive), strict=False):
-            shares[members] = side.mean() + (side - side.mean()) * len(rows) / len(side)
-        return shares
 
 
 class _Replay(BaseEstimator):
@@ -171,18 +74,27 @@ class Scorer(Metric):
     scorer: Callable
     answers: Answers
 
-    def call(self, rows: np.ndarray) -> float:
-        """Score the rows, and let any error through."""
-        answers = self.answers.take(rows)
+    def call(self, answers: Answers) -> float:
+        """Score some answers, and let any error through."""
         with warnings.catch_warnings(action="ignore"):  # of classes that these rows lack
-            return float(self.scorer(_Replay(answers), answers.X, answers.y))
+            warnings.simplefilter("error", UndefinedMetricWarning)
+            try:
+                return float(self.scorer(_Replay(answers), answers.X, answers.y))
+            except UndefinedMetricWarning:  # scikit-learn would go on to return 0
+                return np.nan
 
-    def score(self, rows: np.ndarray) -> float:
-        """Score the rows. Many scorers refuse rows that lack a class."""
+    def judge(self, answers: Answers) -> float:
+        """Score some answers, or return NaN. Many scorers refuse rows that lack a class."""
+        if self.name.startswith(NEED_TWO_CLASSES) and (answers.y == answers.y[:1]).all():
+            return np.nan
         try:
-            return self.call(rows)
+            return self.call(answers)
         except ValueError:
             return np.nan
+
+    def score(self, rows: np.ndarray) -> float:
+        """Score the rows."""
+        return self.judge(self.answers.take(rows))
 
     def units(self, subjects: np.ndarray) -> np.ndarray:
         """Deal the subjects into blocks, since each unit costs a call of the scorer."""
@@ -196,6 +108,56 @@ class Scorer(Metric):
             without = self.score(rows[~inside])
             shares[inside] = (whole - without) * (~inside).sum() / inside.sum()
         return whole + shares - shares.mean()
+
+
+class Squares(Scorer):
+    """A scorer that is known to be a function of the squared errors, and so needs no jackknife."""
+
+    @cached_property
+    def squares(self) -> np.ndarray:
+        """Each row's squared error."""
+        return (self.answers.outputs["predict"] - self.answers.y) ** 2
+
+    def units(self, subjects: np.ndarray) -> np.ndarray:
+        """Keep the subjects apart."""
+        return subjects
+
+
+class R2(Squares):
+    """One less the squared error, over the variance of y in the rows themselves."""
+
+    def spread(self, rows: np.ndarray) -> np.ndarray:
+        """Return each row's squared distance from the rows' mean y."""
+        y = self.answers.y[rows]
+        return (y - y.mean()) ** 2
+
+    def score(self, rows: np.ndarray) -> float:
+        """Score the rows, if their y varies."""
+        if not len(rows) or np.ptp(self.answers.y[rows]) == 0:
+            return np.nan
+        return float(1 - self.squares[rows].sum() / self.spread(rows).sum())
+
+    def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """Linearise the ratio about its value."""
+        score, spread = self.score(rows), self.spread(rows)
+        return score - (self.squares[rows] - (1 - score) * spread) / spread.mean()
+
+
+class RootMean(Squares):
+    """Minus the root of the mean squared error."""
+
+    def score(self, rows: np.ndarray) -> float:
+        """Score the rows."""
+        return -float(np.sqrt(self.squares[rows].mean())) if len(rows) else np.nan
+
+    def tangent(self, rows: np.ndarray) -> np.ndarray:
+        """Linearise the root about its value on `rows`, and return a share for every row."""
+        score = self.score(rows)
+        return (score + self.squares / score) / 2 if score else np.zeros(len(self.squares))
+
+    def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """Return the rows' part of the `tangent`."""
+        return self.tangent(rows)[rows]
 
 
 def _positive_class(answers: Answers, name: str) -> Any:
@@ -213,12 +175,8 @@ def _default(answers: Answers) -> Metric:
         return Mean("accuracy", (predicted == y).astype(float))
     if y.min() == y.max():
         raise ValueError("y is constant, so no regression can be scored on it.")
-    # The variance is that of all rows, so that slices can be compared.
-    return Mean(
-        "1 − squared error / variance",
-        1 - (predicted - y) ** 2 / y.var(),
-        (y - y.mean()) ** 2 / y.var(),
-    )
+    errors, spread = (predicted - y) ** 2 / y.var(), (y - y.mean()) ** 2 / y.var()
+    return Explained("1 − squared error / variance", 1 - errors, spread)
 
 
 def _counts(name: str, of_true: float, of_predicted: float) -> Callable[[Answers], Metric]:
@@ -228,7 +186,8 @@ def _counts(name: str, of_true: float, of_predicted: float) -> Callable[[Answers
         label = _positive_class(answers, name)
         true, predicted = answers.y == label, answers.outputs["predict"] == label
         bottom = of_true * true + of_predicted * predicted
-        return Ratio(name if label == 1 else f"{name} of {label}", 1.0 * (true & predicted), bottom)
+        title = name if label == 1 else f"{name} of {label}"
+        return Ratio(title, 1.0 * (true & predicted), bottom, miss=max(of_true, of_predicted))
 
     return build
 
@@ -237,10 +196,20 @@ def _errors(name: str, power: int) -> Callable[[Answers], Metric]:
     return lambda answers: Mean(name, -(np.abs(answers.outputs["predict"] - answers.y) ** power))
 
 
+def _squares(kind: type[Squares], name: str) -> Callable[[Answers], Metric]:
+    return lambda answers: kind(name, get_scorer(name), answers)
+
+
+def _brier(answers: Answers) -> Metric:
+    squares = (answers.outputs["predict_proba"] - (answers.y[:, None] == answers.classes)) ** 2
+    # As in scikit-learn, two classes count once between them.
+    return ClassLoss("neg_brier_score", -squares.sum(axis=1) / (2 if squares.shape[1] == 2 else 1))
+
+
 def _log_loss(answers: Answers) -> Metric:
     chances = answers.outputs["predict_proba"]
     chance = np.sum(chances * (answers.y[:, None] == answers.classes), axis=1)
-    return Mean("neg_log_loss", np.log(np.maximum(chance, np.finfo(chances.dtype).eps)))
+    return ClassLoss("neg_log_loss", np.log(np.maximum(chance, np.finfo(chances.dtype).eps)))
 
 
 def _roc_auc(answers: Answers) -> Metric:
@@ -265,9 +234,14 @@ FORMS = {
     "precision": Form(_counts("precision", 0, 1)),
     "f1": Form(_counts("f1", 0.5, 0.5)),
     "neg_log_loss": Form(_log_loss, ("predict_proba",)),
+    "neg_brier_score": Form(_brier, ("predict_proba",)),
     "roc_auc": Form(_roc_auc, ("decision_function", "predict_proba")),
     "neg_mean_absolute_error": Form(_errors("neg_mean_absolute_error", 1), classifier=False),
     "neg_mean_squared_error": Form(_errors("neg_mean_squared_error", 2), classifier=False),
+    "neg_root_mean_squared_error": Form(
+        _squares(RootMean, "neg_root_mean_squared_error"), classifier=False
+    ),
+    "r2": Form(_squares(R2, "r2"), classifier=False),
 }
 
 
@@ -313,16 +287,23 @@ def build_metric(scoring: Any, answers: Answers) -> Metric:
     """Return the metric that `scoring` names, of answers from its `methods_needed`."""
     if form := _form(scoring, answers.classes is not None):
         return form.build(answers)
-    metric = Scorer(_scorer_name(scoring), get_scorer(scoring), answers)
+    scorer = get_scorer(scoring)
+    if hasattr(scorer, "_score_func"):  # from make_scorer: it never reads X, which is slow to cut
+        answers = replace(answers, X=np.arange(len(answers.y)))
+    metric = Scorer(_scorer_name(scoring), scorer, answers)
     try:
-        metric.call(np.arange(len(answers.y)))
+        metric.call(answers)
     except (AttributeError, ValueError) as error:
         raise ValueError(f"scoring={scoring!r} cannot score this model: {error}") from error
     return metric
 
 
+def gather(model: Any, X: Any, y: np.ndarray, methods: list[str]) -> Answers:
+    """Ask a fitted model about the rows, and keep its answers."""
+    outputs = ask(model, X, methods)
+    return Answers(X, y, outputs, np.asarray(model.classes_) if is_classifier(model) else None)
+
+
 def measure(model: Any, X: Any, y: np.ndarray, scoring: Any) -> Metric:
     """Ask a fitted model about the rows, once, and return its metric on them."""
-    classes = np.asarray(model.classes_) if is_classifier(model) else None
-    outputs = ask(model, X, methods_needed(scoring, model))
-    return build_metric(scoring, Answers(X, y, outputs, classes))
+    return build_metric(scoring, gather(model, X, y, methods_needed(scoring, model)))

@@ -13,6 +13,7 @@ LAYERS = [
     ["_validation"],
     ["_scaling", "_encoding", "_folds", "_groups", "aggregation"],
     ["_compare"],
+    ["_metrics"],
     ["_scoring"],
     ["rarity", "minmax", "datasets"],
     ["diagnostics"],

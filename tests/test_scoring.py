@@ -14,8 +14,9 @@ X = rng.normal(size=(30_000, 3))
 NUMBER = X @ [1, 0.5, 0.5] + rng.normal(size=len(X))
 LABEL = (NUMBER > 0.7).astype(int)
 FOR_LABELS = ["accuracy", "recall", "precision", "f1", "neg_log_loss", "roc_auc"]
-FOR_LABELS += ["balanced_accuracy", "average_precision"]
+FOR_LABELS += ["balanced_accuracy", "average_precision", "neg_brier_score"]
 FOR_NUMBERS = ["neg_mean_absolute_error", "neg_mean_squared_error", "r2"]
+FOR_NUMBERS += ["neg_root_mean_squared_error", "explained_variance"]
 
 
 def two_models(scoring):
@@ -35,7 +36,10 @@ def test_scores_shares_and_gains_agree_with_scikit_learn(scoring):
     assert metric.gains(baseline, rows, units).mean() == pytest.approx(new - old)
 
 
-@pytest.mark.parametrize("scoring", ["precision", "f1", "roc_auc", "r2"])
+@pytest.mark.parametrize(
+    "scoring",
+    ["precision", "f1", "roc_auc", "r2", "explained_variance", "neg_root_mean_squared_error"],
+)
 def test_the_spread_of_the_shares_is_the_spread_between_samples(scoring):
     model, _, y = two_models(scoring)
     metric = measure(model, X, y, scoring)
@@ -45,7 +49,19 @@ def test_the_spread_of_the_shares_is_the_spread_between_samples(scoring):
     assert np.mean(errors) == pytest.approx(np.std([metric.score(s) for s in samples]), rel=0.1)
 
 
-@pytest.mark.parametrize("scoring", ["recall", "roc_auc", "neg_log_loss", "roc_auc_ovr"])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "recall",
+        "roc_auc",
+        "neg_log_loss",
+        "roc_auc_ovr",
+        "average_precision",
+        "balanced_accuracy",
+        "matthews_corrcoef",
+        make_scorer(recall_score),
+    ],
+)
 def test_a_score_of_no_rows_or_of_a_missing_class_is_nan(scoring):
     metric = measure(two_models(scoring)[0], X, LABEL, scoring)
     rows = np.flatnonzero(LABEL == 0)[: 0 if scoring == "neg_log_loss" else 50]
@@ -71,7 +87,7 @@ def test_text_labels_say_which_class_is_positive():
         (["recall", "f1"], "one scorer"),
         (recall_score, "make_scorer"),
         ("neg_log_loss", "method that the model lacks"),
-        ("neg_brier_score", "cannot score this model"),
+        ("roc_auc_ovr", "cannot score this model"),
         (lambda model, X, y: model.predict(X + 1).mean(), "very X"),
     ],
 )

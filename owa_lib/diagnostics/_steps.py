@@ -2,19 +2,43 @@
 
 from typing import Any, NamedTuple
 
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+
 from .._encoding import encode
 from .._models import front_steps, last_step, transform
 from .._validation import Matrix, column_names
 from ..rarity.estimators import OWAClassifier, OWARegressor
 
 
-def preprocessing(model: Any) -> list[Any]:
-    """List the transformers before a fitted model's last step, looking inside searches too."""
-    last = last_step(model)
-    inner = getattr(last, "best_estimator_", None)
-    if isinstance(last, OWAClassifier | OWARegressor) and last.estimator is not None:
-        inner = getattr(last, "estimator_", None)
-    return front_steps(model) + ([] if inner is None else preprocessing(inner))
+def _inside(wrapper: Any) -> Any:
+    """Return the fitted model to which a wrapper hands its rows as they are, if there is one."""
+    if isinstance(wrapper, FrozenEstimator):
+        return wrapper.estimator
+    if isinstance(wrapper, OWAClassifier | OWARegressor):
+        return None if wrapper.estimator is None else getattr(wrapper, "estimator_", None)
+    if isinstance(wrapper, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return getattr(wrapper, "estimator_", wrapper.estimator)
+    if isinstance(wrapper, CalibratedClassifierCV):  # its members differ only in their folds
+        return wrapper.calibrated_classifiers_[0].estimator
+    if isinstance(wrapper, OneVsRestClassifier):
+        return wrapper.estimators_[0]
+    return getattr(wrapper, "best_estimator_", getattr(wrapper, "regressor_", None))
+
+
+def preprocessing(model: Any, documents: bool = False) -> list[Any]:
+    """List the transformers before a fitted model's last step, looking inside wrappers too.
+
+    The members of a vote or a stack each see their own features, so the raw columns serve for all.
+    But `documents` have no columns, and then the first member's features are taken.
+    """
+    last, steps = last_step(model), front_steps(model)
+    inner, documents = _inside(last), documents and not steps
+    if inner is None and documents and hasattr(last, "named_estimators_"):
+        inner = last.estimators_[0]
+    return steps + ([] if inner is None else preprocessing(inner, documents))
 
 
 class Seen(NamedTuple):
@@ -38,7 +62,8 @@ def _column_names(steps: list[Any], X: Any, output: Any) -> list | None:
 
 def seen_as_numbers(model: Any, X: Any, reference: Any) -> Seen:
     """Return both tables as a fitted model's last step sees them, with any text or gaps encoded."""
-    steps = preprocessing(model)
+    flat = isinstance(X[0], str) if isinstance(X, list) and X else len(getattr(X, "shape", ())) == 1
+    steps = preprocessing(model, documents=flat)
     output = transform(steps, X)
     if reference is None:
         (rows, _, names), base = encode(output), None

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from .._folds import find_subjects
 from .._groups import encode_groups, group_name
-from .._scoring import Mean, Metric, measure
-from .._validation import check_aligned, check_number, check_target
+from .._metrics import Mean, Metric
+from .._runtime import progress
+from .._scoring import ask, build_metric, gather, methods_needed
+from .._validation import check_aligned, check_number, check_target, n_rows
 from ..rarity.density import density_scores
 from ..rarity.weights import rarest
 from ._steps import seen_as_numbers
@@ -51,21 +54,53 @@ def _classes(y: np.ndarray) -> list[Slice]:
     return [Slice("class", f"class {c}", np.flatnonzero(codes == k)) for k, c in enumerate(labels)]
 
 
-def _class_metric(metric: Metric, model: Any, X: Any, y: np.ndarray) -> Metric:
-    """Return a metric that exists on the rows of one class. There, accuracy is the recall."""
-    if isinstance(metric, Mean):
-        return metric
-    recall = measure(model, X, y, "accuracy")
-    recall.name = "recall"
-    return recall
-
-
-def _check_model(model: Any, name: str, y: np.ndarray) -> None:
-    known = getattr(model, "classes_", None)
-    if known is not None and len(y) and set(y.tolist()).isdisjoint(np.asarray(known).tolist()):
+def _measure(
+    model: Any, X: Any, y: np.ndarray, scoring: Any, classes: bool
+) -> tuple[Metric, Metric]:
+    """Return the model's metric, and one that exists on the rows of a single class."""
+    answers = gather(model, X, y, methods_needed(scoring, model))
+    if answers.classes is not None and set(answers.classes.tolist()).isdisjoint(y.tolist()):
         raise ValueError(
-            f"y has none of the {name}'s classes {np.asarray(known).tolist()}. Use its labels."
+            f"y has none of the model's classes {answers.classes.tolist()}. Use its labels."
         )
+    metric = build_metric(scoring, answers)
+    if isinstance(metric, Mean) or not classes:
+        return metric, metric
+    outputs = answers.outputs if "predict" in answers.outputs else ask(model, X, ["predict"])
+    return metric, Mean("recall", (outputs["predict"] == y).astype(float))
+
+
+def _check_models(model: Any, baseline: Any) -> None:
+    def kind(each: Any) -> str | None:
+        return get_tags(each).estimator_type if hasattr(each, "__sklearn_tags__") else None
+
+    if kind(model) not in ("classifier", "regressor"):
+        raise ValueError("model must be a fitted scikit-learn classifier, regressor or pipeline.")
+    if baseline is not None and kind(baseline) != kind(model):
+        raise ValueError(
+            f"baseline must be a fitted {kind(model)}, as model is, and not its output."
+        )
+
+
+def _describe(
+    part: Slice, metrics: Sequence[Metric], subjects: np.ndarray, confidence: float, min_count: int
+) -> dict[str, Any]:
+    """Write a slice's row of the report. `metrics` holds the model's, and then any baseline's."""
+    metric, rows = metrics[0], part.rows
+    score = metric.score(rows)
+    line = {
+        "slice": part.name,
+        "n": len(rows),
+        "score": score,
+        "interval": score_interval(metric, rows, subjects, confidence),
+        "too_small": bool(np.isnan(score)) or count_evidence(metric, rows, subjects) < min_count,
+        "kind": part.kind,
+        "metric": metric.name,
+    }
+    for baseline in metrics[1:]:
+        line["change"] = score - baseline.score(rows)
+        line["change_interval"] = gain_interval(metric, baseline, rows, subjects, confidence)
+    return line
 
 
 def _warn_of_gaps(table: pd.DataFrame) -> None:
@@ -75,7 +110,7 @@ def _warn_of_gaps(table: pd.DataFrame) -> None:
         more = f" and {len(gaps) - 6} more" if len(gaps) > 6 else ""
         warnings.warn(
             f"{gaps['metric'].iloc[0]} does not exist in {names}{more}, and is NaN there. Such "
-            "rows lack a class, or the model never predicts it for them. Use wider slices.",
+            "rows lack a class, or a model never predicts it for them, or their y is constant.",
             stacklevel=3,
         )
 
@@ -96,17 +131,24 @@ def audit(
     min_count: int = 30,
     **density: Any,
 ) -> pd.DataFrame:
-    """Score a fitted model on all rows, on each band of rarity, and on each group.
+    """Score a fitted model on all rows, on each band of rarity, on each group and on each class.
 
-    The score is accuracy, or 1 − squared error / variance of all y. For a ranker's AUC by group,
-    see `audit_ranking`.
+    For a ranker's AUC between groups, see `audit_ranking`.
 
     Parameters
     ----------
     model : classifier, regressor or Pipeline
-        Already fitted. Rarity is measured on what its last step sees.
-    X, y : array-like
-        Rows that the model was not trained on.
+        Already fitted. Rarity is measured on what its last step sees, with a column for each value
+        of a category and one for a column's gaps.
+    X, y : array-like, frame or sparse matrix
+        Rows that the model was not trained on, in any form that it takes.
+    scoring : str or scorer, optional
+        As in scikit-learn, such as "recall", "roc_auc" or "neg_mean_absolute_error": larger is
+        better. By default it is accuracy, or 1 − squared error / variance of all y. The positive
+        class is 1, or else the later of the two labels; for another, use ``make_scorer``.
+    baseline : classifier, regressor or Pipeline, optional
+        Another fitted model that takes `X`. Each slice then also gets the change from that model,
+        paired row by row. Rarity is still measured on what `model` sees.
     reference : array-like, optional
         The training rows, which define what is rare; by default `X` itself.
     sensitive_features : array-like of shape (n,) or (n, k), optional
@@ -116,18 +158,30 @@ def audit(
         once in the intervals: see `find_subjects`.
     bands : sequence of float, default=(0.05, 0.1, 0.25, 0.5)
         Where the bands end, as rising shares of the rows, rarest first.
+    classes : bool, default=True
+        Add a row for each class of a classifier. It holds the chosen metric if that is accuracy,
+        log loss or the Brier score, which are means over rows, and otherwise the class's recall.
     confidence : float, default=0.95
         Of each interval by itself: among many slices, expect a few to miss.
     min_count : int, default=30
-        A slice with fewer subjects is marked as too small to judge.
+        A slice with fewer subjects is marked as too small to judge. Only those on which the metric
+        rests count: the positives for recall, and the smaller class for an AUC or any other scorer.
     **density
         Options of `density_scores`.
 
     Returns
     -------
     DataFrame
-        A row for each slice: slice, n, score, interval (low, high), too_small, and kind ("all",
-        "rarity" or "group"). Regression intervals are too narrow if errors have very heavy tails.
+        A row for each slice: slice, n, score, interval (low, high), too_small, kind ("all",
+        "rarity", "group" or "class") and metric; with `baseline`, also change and change_interval.
+        Where the metric does not exist, as recall does not without positives, the score is NaN,
+        and a warning names the slice.
+
+    Notes
+    -----
+    Accuracy, recall, precision, F1, ROC AUC, log loss, the Brier score, R², and the mean absolute,
+    mean squared and root mean squared errors have intervals in closed form. Any other scorer is
+    bootstrapped, in up to 200 calls for each slice, or more at a higher `confidence`.
 
     Examples
     --------
@@ -140,43 +194,42 @@ def audit(
            slice     n  score
     0   all rows  2000    0.8
     1  rarest 5%   100    0.5
+    >>> old = LogisticRegression().fit(X[:20], y[:20])
+    >>> report = audit(model, X[2000:], y[2000:], scoring="roc_auc", baseline=old)
+    >>> report[["slice", "metric"]].tail(3)
+               slice   metric
+    5  commonest 50%  roc_auc
+    6        class 0   recall
+    7        class 1   recall
+    >>> list(report.columns[-2:])
+    ['change', 'change_interval']
     """
     check_number(confidence, "confidence", 0, 0.9999, above=True)
     check_number(min_count, "min_count", 1, integer=True)
     if np.ndim(bands) != 1 or not (np.diff([0, *bands, 1]) > 0).all():
         raise ValueError(f"bands must be rising shares between 0 and 1, got {bands!r}.")
-    if not (is_classifier(model) or is_regressor(model)):
-        raise ValueError("model must be a fitted scikit-learn classifier, regressor or pipeline.")
+    _check_models(model, baseline)
     check_aligned(X=X, y=y, sensitive_features=sensitive_features, groups=groups)
-    y = check_target(y, labels=is_classifier(model))
-    _check_model(model, "model", y)
+    if n_rows(X) == 0:
+        raise ValueError("X has no rows (0 samples). Pass at least one.")
+    y, classes = check_target(y, labels=is_classifier(model)), classes and is_classifier(model)
     by_group, subjects = _groups(sensitive_features), find_subjects(X, groups, y=y)
     models = [model] if baseline is None else [model, baseline]
-    metrics = [measure(each, X, y, scoring) for each in models]
-    seen = seen_as_numbers(model, X, reference)
-    by_rarity = _bands(density_scores(seen.rows, seen.reference, **density), bands)
+    chosen, by_class = zip(
+        *(_measure(each, X, y, scoring, classes) for each in models), strict=True
+    )
 
-    def describe(part: Slice, metric: Metric, old: Metric | None = None) -> dict[str, Any]:
-        score = metric.score(part.rows)
-        line = {
-            "slice": part.name,
-            "n": len(part.rows),
-            "score": score,
-            "interval": score_interval(metric, part.rows, subjects, confidence),
-            "too_small": np.isnan(score) or count_evidence(metric, part.rows, subjects) < min_count,
-            "kind": part.kind,
-            "metric": metric.name,
-        }
-        if old is not None:
-            line["change"] = score - old.score(part.rows)
-            line["change_interval"] = gain_interval(metric, old, part.rows, subjects, confidence)
-        return line
+    rarity = np.zeros(len(y))
+    if len(bands):
+        seen = seen_as_numbers(model, X, reference)
+        rarity = density_scores(seen.rows, seen.reference, **density)
+    slices = [Slice("all", "all rows", np.arange(len(y))), *_bands(rarity, bands), *by_group]
+    slices += _classes(y) if classes else []
 
-    slices = [Slice("all", "all rows", np.arange(len(y))), *by_rarity, *by_group]
-    lines = [describe(part, *metrics) for part in slices]
-    if classes and is_classifier(model):
-        metrics = [_class_metric(*pair, X, y) for pair in zip(metrics, models, strict=True)]
-        lines += [describe(part, *metrics) for part in _classes(y)]
+    lines = []
+    for part in progress(slices, "slices"):
+        metrics = by_class if part.kind == "class" else chosen
+        lines.append(_describe(part, metrics, subjects, confidence, min_count))
     table = pd.DataFrame(lines)
     _warn_of_gaps(table)
     return table

@@ -22,8 +22,9 @@ def rare_features(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
-        The rows.
+    X : array-like, frame or sparse matrix of shape (n, d)
+        The rows. Each value of a category is a feature, such as "region = north", and so are a
+        column's gaps, such as "age is missing". The means of these features are shares of rows.
     model : fitted estimator or Pipeline, optional
         If given, the features are those that its last step sees.
     reference, **density

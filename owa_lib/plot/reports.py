@@ -11,6 +11,9 @@ from ._style import COLOURS, check_columns, get_axes, plain_text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+KINDS = {"all": COLOURS[6], "rarity": COLOURS[0], "group": COLOURS[1], "class": COLOURS[2]}
+GUIDE: dict[str, Any] = {"color": COLOURS[7], "linestyle": ":", "zorder": 0}
+
 
 def _estimate(
     ax: "Axes", place: int, value: float, interval: Any, small: bool, colour: str, marker: str = "o"
@@ -29,15 +32,35 @@ def _name_rows(ax: "Axes", names: list[str]) -> None:
     ax.tick_params(axis="y", labelsize=min(usual, 0.85 * room))
 
 
-def audit(report: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
+def _slice_name(row: Any, value: float, metric: str) -> str:
+    """Name a slice, and its metric if that is not the axis's own `metric`."""
+    own = "" if row.metric == metric else f": {plain_text(row.metric)}"
+    remark = ", no score" if np.isnan(value) else ", too few" if row.too_small else ""
+    return f"{plain_text(row.slice)}{own} ({row.n:,} rows{remark})"
+
+
+def _finite(intervals: pd.Series, values: pd.Series) -> np.ndarray:
+    """Cut an endless interval off just beyond all else that is drawn."""
+    ends = np.array(intervals.tolist(), dtype=float)
+    drawn = np.append(ends, values)
+    if not len(drawn := drawn[np.isfinite(drawn)]):
+        return ends
+    margin = 0.1 * (np.ptp(drawn) or 1)
+    return ends.clip(drawn.min() - margin, drawn.max() + margin)
+
+
+def audit(report: pd.DataFrame, *, change: bool = False, ax: "Axes | None" = None) -> "Axes":
     """Draw each slice's score and interval, against the score on all rows.
 
     Parameters
     ----------
     report : DataFrame
-        From `audit`. Slices too small to judge are drawn hollow.
+        From `audit`. Slices too small to judge are drawn hollow. A slice with another metric than
+        the first, such as a class's recall, is drawn as a diamond and says so, as does the axis.
+    change : bool, default=False
+        Draw the change from the baseline instead, against no change.
     ax : Axes, optional
-        Where to draw; by default a new figure.
+        Where to draw; by default a new figure, tall enough for the slices.
 
     Returns
     -------
@@ -45,22 +68,33 @@ def audit(report: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
 
     Examples
     --------
-    >>> from owa_lib import OWAClassifier, audit, datasets, plot
+    >>> from owa_lib import Identity, OWAClassifier, audit, datasets, plot
     >>> X, y, _ = datasets.make_rare_clusters(2000, random_state=0)
     >>> model = OWAClassifier().fit(X[:1000], y[:1000])
-    >>> ax = plot.audit(audit(model, X[1000:], y[1000:]))
+    >>> plain = OWAClassifier(phi=Identity()).fit(X[:1000], y[:1000])
+    >>> report = audit(model, X[1000:], y[1000:], scoring="f1", baseline=plain)
+    >>> ax = plot.audit(report)
+    >>> ax = plot.audit(report, change=True)
     """
-    ax, names = get_axes(ax), []
-    colours = {"all": COLOURS[6], "rarity": COLOURS[0], "group": COLOURS[1], "class": COLOURS[2]}
+    value, interval = ("change", "change_interval") if change else ("score", "interval")
+    source = "the result of audit" + (", called with baseline=" if change else "")
+    check_columns(report, "report", ["slice", "n", "too_small", "kind", value, interval], source)
+    report = report.assign(metric=report.get("metric", "score"))
+    metric, *others = report["metric"].unique()
+    ax, names = get_axes(ax, height=1 + 0.18 * min(len(report), 100)), []
+    intervals = _finite(report[interval], report[value])
     for place, row in enumerate(report.itertuples()):
-        _estimate(ax, place, row.score, row.interval, row.too_small, colours[row.kind])
-        if row.kind == "all":
-            ax.axvline(row.score, color=COLOURS[7], linestyle=":", zorder=0)
-        names.append(
-            f"{plain_text(row.slice)} ({row.n:,} rows{', too few' if row.too_small else ''})"
-        )
+        found, marker = getattr(row, value), "o" if row.metric == metric else "D"
+        _estimate(ax, place, found, intervals[place], row.too_small, KINDS[row.kind], marker)
+        names.append(_slice_name(row, found, metric))
+        if row.kind == "all" and not change:  # the line passes only the slices that it compares
+            alike = np.flatnonzero(report["metric"] == row.metric)
+            ax.plot([found] * 2, [alike[0] - 0.5, alike[-1] + 0.5], **GUIDE)
+    if change:
+        ax.axvline(0, **GUIDE)
     _name_rows(ax, names)
-    ax.set_xlabel("score, with its interval")
+    label = f"{'change in ' if change else ''}{plain_text(metric)}, with its interval"
+    ax.set_xlabel(label + (f"\n(diamonds: {plain_text(tuple(others))})" if others else ""))
     return ax
 
 
@@ -111,7 +145,7 @@ def audit_ranking(
         dot = _estimate(ax, place, cell[value], cell[interval], cell.too_small, colour, marker)
         kinds.setdefault("within a group" if within else "between groups", dot)
     if change:
-        ax.axvline(0, color=COLOURS[7], linestyle=":", zorder=0)
+        ax.axvline(0, **GUIDE)
     _name_rows(ax, [_cell_name(cell) for cell in cells.itertuples()])
     shown = f" ({len(cells)} of {len(report):,} cells)" if len(cells) < len(report) else ""
     ax.set_xlabel(f"{'change in AUC' if change else 'AUC'}, with its interval")

@@ -4,8 +4,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 
-from owa_lib import plot
+from owa_lib import audit, plot
 from owa_lib.diagnostics import audit_ranking
 
 rng = np.random.default_rng(0)
@@ -57,3 +58,34 @@ def test_reports_can_share_their_rows():
     for ax in axes:
         plot.audit_ranking(REPORT, ax=ax)
     assert len(names(axes[0])) == len(REPORT) and names(axes[1]) == []
+
+
+def audit_report(**options):
+    X = np.c_[scores, baseline]
+    model, old = LogisticRegression().fit(X, y), LogisticRegression().fit(X[:10], y[:10])
+    return audit(model, X, y, baseline=old, **options)
+
+
+@pytest.mark.parametrize("change", [False, True])
+def test_an_audit_names_its_metrics_and_tells_them_apart(change):
+    report = audit_report(scoring="roc_auc")
+    ax = plot.audit(report, change=change)
+    dots = [line for line in ax.lines if line.get_marker() != "None"]
+    assert_allclose([dot.get_xdata()[0] for dot in dots], report["change" if change else "score"])
+    assert [dot.get_marker() for dot in dots] == ["o"] * 6 + ["D"] * 2
+    assert ["recall" in name for name in names(ax)] == [False] * 6 + [True] * 2
+    assert ax.get_xlabel().startswith("change in roc_auc" if change else "roc_auc")
+    assert "diamonds: recall" in ax.get_xlabel()
+    assert plot.audit(audit_report()).get_xlabel() == "accuracy, with its interval"
+
+
+def test_an_audit_owns_up_to_missing_scores_and_draws_endless_intervals():
+    with pytest.warns(UserWarning, match="does not exist"):
+        report = audit_report(scoring="recall", sensitive_features=y)
+    report.at[1, "interval"] = (-np.inf, 1)
+    ax = plot.audit(report)
+    assert "no score" in names(ax)[6]
+    bar = next(line for line in ax.lines if list(line.get_ydata()) == [1, 1])
+    assert -np.inf < bar.get_xdata()[0] < report["interval"][2][0]
+    with pytest.raises(ValueError, match="baseline="):
+        plot.audit(report.drop(columns="change"), change=True)
