@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from .._compare import effective_subjects
-from .._scoring import Answers, Auc, Mean, Metric, Ratio, Scorer
+from .._metrics import Auc, Metric, Ratio
+from .._scoring import Answers, Scorer
 
 CAP = 0.95  # of the losses above the median, the share that is left as it is
 KINDS = 32  # about how many kinds of answer a scorer is asked about
@@ -77,10 +78,10 @@ def _plain_losses(metric: Metric, rows: np.ndarray) -> tuple[np.ndarray, np.ndar
         positive = metric.positive[rows]
         for placed, side in zip(metric.placed(rows) or (), (positive, ~positive), strict=False):
             losses[side], weights[side] = -placed, 1 / len(placed)
-    elif isinstance(metric, Mean):
-        losses = -metric.values[rows]
     elif isinstance(metric, Scorer):
         losses = _influences(metric, rows)
+    else:
+        losses = -metric.shares(rows, np.arange(len(rows)))
     return losses, weights
 
 

@@ -13,8 +13,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from .._folds import deal_folds, equal_rows, find_subjects, subject_codes
+from .._metrics import Auc, Metric
 from .._runtime import progress
-from .._scoring import Auc, Metric, Scorer, measure
+from .._scoring import Scorer, measure
 from .._validation import check_aligned, check_number, check_target, n_rows
 from ._beam import BROAD, Search, propose
 from ._bins import bin_column
