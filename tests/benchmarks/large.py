@@ -21,7 +21,10 @@ def census(n=300_000):
     numbers = sparse.hstack(
         [
             StandardScaler().fit_transform(frame.select_dtypes("number")),
-            *(sparse.eye_array(50).tocsr()[frame[c].cat.codes] for c in frame.select_dtypes("category")),
+            *(
+                sparse.eye_array(50).tocsr()[frame[c].cat.codes]
+                for c in frame.select_dtypes("category")
+            ),
         ],
         format="csr",
     )
@@ -39,7 +42,9 @@ def text(n=20_000, d=30_000, words=40):
     rng = np.random.default_rng(0)
     chance = 1 / np.arange(1, d + 1)
     columns = rng.choice(d, n * words, p=chance / chance.sum())
-    X = normalize(sparse.csr_array((np.ones(n * words), (np.arange(n).repeat(words), columns)), (n, d)))
+    X = normalize(
+        sparse.csr_array((np.ones(n * words), (np.arange(n).repeat(words), columns)), (n, d))
+    )
     y = X @ rng.normal(size=d) + rng.logistic(0, 0.2, n)
     return X, X, (y > np.median(y)) * 1, rng.integers(4, size=n), LogisticRegression()
 
