@@ -55,9 +55,8 @@ def _large_errors(models: list[Answers], rows: np.ndarray) -> Inventor:
 
     def invent(rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
         donors = rows[rng.integers(len(rows), size=rng.integers(2))]
-        return [(predicted[donors] + unseen * signs[rng.integers(len(signs))], donors)] * len(
-            models
-        )
+        targets = predicted[donors] + unseen * signs[rng.integers(len(signs))]
+        return [(targets, donors)] * len(models)
 
     return invent
 
@@ -72,17 +71,21 @@ def _resamples(
     _, starts, sizes = np.unique(subjects[rows], return_index=True, return_counts=True)
     while True:
         drawn = rng.integers(len(sizes), size=round(share * len(sizes)))
-        ends = np.cumsum(sizes[drawn])
-        yield rows[
-            np.arange(ends[-1]) + np.repeat(starts[drawn] + sizes[drawn] - ends, sizes[drawn])
-        ]
+        counts = sizes[drawn]
+        shifts = starts[drawn] - (np.cumsum(counts) - counts)  # from the resample into `rows`
+        yield rows[np.arange(counts.sum()) + shifts.repeat(counts)]
 
 
-def _share_to_draw(answers: Answers, rows: np.ndarray, n_subjects: float) -> float:
+def _share_to_draw(metric: Scorer, rows: np.ndarray, n_subjects: float) -> float:
     """Choose how much of a large slice to resample, since each call of a scorer costs time."""
+    if len(rows) <= MAX_ROWS:
+        return 1
+    some = rows[:: len(rows) // MAX_ROWS]
+    if not np.isclose(metric.score(some), metric.score(some.repeat(2)), rtol=0.01, atol=0):
+        return 1  # a total, such as a cost, grows with the rows, and a share would mislead
     scarcest = n_subjects
-    if answers.classes is not None:
-        scarcest = min(scarcest, pd.Series(answers.y[rows]).value_counts().min())
+    if metric.answers.classes is not None:
+        scarcest = min(scarcest, pd.Series(metric.answers.y[rows]).value_counts().min())
     return min(max(MAX_ROWS / len(rows), MIN_CLASS / scarcest), 1)
 
 
@@ -107,7 +110,7 @@ def resampled_interval(
     regression, rng = metric.answers.classes is None, np.random.default_rng(0)
     invent = _large_errors(models, rows) if regression else _doubtful_answers(models, subjects)
     n, copies = effective_subjects(subjects[rows]), _rows_to_a_piece(models[0], rows, subjects)
-    share = _share_to_draw(models[0], rows, n)
+    share = _share_to_draw(metric, rows, n)
 
     def score(drawn: np.ndarray) -> float:
         scores = []

@@ -15,23 +15,25 @@ from ._shares import skewness, student, wilson_reach
 ANCHOR = 3  # a tail is extended from its third largest value, which one outlier cannot move
 FEWEST = 30  # of the largest values, from which a tail's shape is read
 FARTHEST = 3  # an unseen value is at most so many times the largest in all rows
-SHORTEST = 0.65  # skew shortens one side of an interval to no less than this share
+LUCK = 5  # a slice that should hold more values of a kind than this never lacks them by luck
+SHORTEST = 0.6  # skew shortens one side of an interval to no less than this share
 
 
 class Tail(NamedTuple):
     """The shape of the largest values, whatever their sign."""
 
-    index: float  # Hill's: about 0.3 for squared normal errors, and 1 where the mean is infinite
+    heaviness: float  # Hill's index: 0.3 or so for squared normal errors, 1 for an infinite mean
     lean: float  # 1 if they are all positive, −1 if all negative, and 0 if they balance
-    count: int  # of the values that this was read from
+    n: int  # how many values this was read from
 
     @property
     def growth(self) -> float:
         """How many times the anchor an unseen value may be. The constants come from simulation."""
-        return 0.5 * 30 ** min(self.index, 1)
+        return 0.6 * 30 ** min(self.heaviness, 1)
 
 
 def _read_tail(values: np.ndarray, count: int) -> Tail:
+    """Read the `count` largest values, but no more than an eighth of them: the rest is no tail."""
     values = values[values != 0]
     if len(values) < 2:
         return Tail(0, 0, 0)
@@ -39,18 +41,18 @@ def _read_tail(values: np.ndarray, count: int) -> Tail:
     sizes = np.abs(values)
     edge = np.partition(sizes, -count - 1)[-count - 1]
     top = values[sizes >= edge]
-    return Tail(
-        np.log(np.abs(top) / edge).sum() / count, np.sign(top).sum() / (len(top) + 1), count
-    )
+    lean = np.sign(top).sum() / (len(top) + 1)  # a few values can share a sign by luck
+    return Tail(np.log(np.abs(top) / edge).sum() / count, lean, count)
 
 
 def borrowed_tail(own: np.ndarray, everyone: np.ndarray) -> Tail:
-    """Read the tail of `everyone` from where a slice's `own` values run out."""
-    pooled = _read_tail(everyone, max(FEWEST, ANCHOR * len(everyone) // len(own)))
+    """Read the tail of `everyone`, as far as a slice's `own` values agree with it."""
+    pooled = _read_tail(everyone, FEWEST)
     seen = _read_tail(own, FEWEST)
     # A large slice knows its own tail, and is not to blame for huge errors in other slices.
-    doubt = seen.count**-0.5 if seen.count else np.inf
-    return pooled._replace(index=np.clip(pooled.index, seen.index - doubt, seen.index + doubt))
+    doubt = seen.n**-0.5 if seen.n else np.inf
+    low, high = seen.heaviness - doubt, seen.heaviness + doubt
+    return pooled._replace(heaviness=np.clip(pooled.heaviness, low, high))
 
 
 def anchor(values: np.ndarray) -> float:
@@ -70,6 +72,16 @@ def _subject_means(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     return np.bincount(subjects, values)[sizes > 0] / sizes[sizes > 0]
 
 
+def _missed(own: np.ndarray, everyone: np.ndarray) -> float:
+    """Return what the values beyond a slice's largest add to the mean of all rows.
+
+    If they are too many for the slice to have missed them by luck, they are not its concern.
+    """
+    excess = everyone[everyone > own.max()] - own.max()
+    expected = len(excess) * len(own) / len(everyone)
+    return excess.sum() / len(everyone) if expected <= LUCK else 0.0
+
+
 class Noise(NamedTuple):
     """What is known of a mean's noise. All sizes are in steps of the mean itself."""
 
@@ -77,6 +89,7 @@ class Noise(NamedTuple):
     n: float  # the effective number of subjects
     lean: float  # as in `Tail`
     unseen: float  # the pull of a subject from beyond the slice's largest, with the tail's sign
+    missed: float  # what the larger values of other slices would add, with the same sign
     lacking: float  # the pull of an ordinary subject of a kind that the slice may lack
 
 
@@ -91,14 +104,16 @@ def _noise(
     own, everyone = _subject_means(own, members), _subject_means(values, subjects)
     n, tail = effective_subjects(members), borrowed_tail(own, everyone)
 
-    unseen = tail.growth * max(anchor(np.sign(tail.lean) * pulls), 0)
+    side = np.sign(tail.lean)
     largest = max(np.abs(everyone).max() / n, np.abs(pulls).max())
+    unseen = tail.lean * np.clip(tail.growth * anchor(side * pulls), 0, FARTHEST * largest)
+    missed = tail.lean * _missed(side * own, side * everyone)
     lacking = 0.0
     if alike:
         lacking = usual_size(everyone)
-    elif everyone.any() and not own.all():  # two models may agree on a slice's rows by luck
+    elif everyone.any() and not own.all():  # zeros by luck, as where two models happen to agree
         lacking = np.mean(own == 0) * np.median(np.abs(everyone[everyone != 0]))
-    return Noise(pulls, n, tail.lean, tail.lean * min(unseen, FARTHEST * largest), lacking / n)
+    return Noise(pulls, n, tail.lean, unseen, missed, lacking / n)
 
 
 def _steps(noise: Noise, confidence: float) -> np.ndarray:
@@ -109,8 +124,12 @@ def _steps(noise: Noise, confidence: float) -> np.ndarray:
     # tail that does not lean, the skew of a slice is luck.
     tilt = abs(noise.lean) * skewness(noise.pulls) * (2 * quantile**2 + 1) / 6
     tilted = errors * np.maximum(quantile + sides * tilt, SHORTEST * quantile)
-    stretched = wilson_reach(errors, np.abs(noise.unseen), quantile)
-    return sides * np.where(sides * noise.unseen > 0, np.maximum(tilted, stretched), tilted)
+    # Towards the tail, leave room for what is unseen, or else for what was missed. That is an
+    # estimate from a few values, so half as much again is allowed.
+    stretched = np.where(
+        sides * noise.unseen > 0, wilson_reach(errors, abs(noise.unseen), quantile), 0
+    )
+    return sides * np.maximum(stretched, tilted + 1.5 * np.maximum(sides * noise.missed, 0))
 
 
 def mean_interval(
@@ -142,8 +161,9 @@ def ratio_interval(
     scale = bottom[bottom_rows].mean()
     ratio = top[rows].mean() / scale
     # As in Fieller's method, bound top − ratio × bottom, whose mean is 0.
-    pulls, unseen = above.pulls - ratio * below.pulls, above.unseen - ratio * below.unseen
-    steps = _steps(above._replace(pulls=pulls, unseen=unseen), confidence)
+    pulls = above.pulls - ratio * below.pulls
+    unseen, missed = above.unseen - ratio * below.unseen, above.missed - ratio * below.missed
+    steps = _steps(above._replace(pulls=pulls, unseen=unseen, missed=missed), confidence)
     # Whatever moved that difference by a step would move the bottom too.
     scales = scale + steps * (below.pulls @ pulls) / (pulls @ pulls or 1)
     low, high = ratio + np.divide(steps, scales, out=np.array([-np.inf, np.inf]), where=scales > 0)

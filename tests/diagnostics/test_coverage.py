@@ -70,7 +70,7 @@ def test_shares_and_their_changes_cover_with_few_positives(scoring, score, befor
         found = score_interval(new, rows, rows, 0.95), gain_interval(new, old, rows, rows, 0.95)
         covered.append([holds(found[0], score), holds(found[1], score - before)])
     of_score, of_change = np.mean(covered, axis=0)
-    # Only about five answers change, and all one way, so the change's interval errs on the wide side.
+    # About five answers change, all one way, so the change's interval errs on the wide side.
     assert 0.93 <= of_score <= 0.98 and 0.93 <= of_change < 1
 
 
@@ -90,3 +90,13 @@ def test_the_bootstrap_of_a_share_is_near_jeffreys_interval(found, positives, n,
     low, high = score_interval(metric, np.arange(n * copies), subjects, 0.95)
     expected = beta(found + 0.5, positives - found + 0.5).interval(0.95)
     assert (low, high) == pytest.approx(expected, abs=0.25 * np.ptp(expected))
+
+
+def test_a_total_over_many_rows_has_the_spread_of_a_total():
+    rows = np.arange(10_000)
+    y, predicted = rows % 2 == 0, rows % 4 == 0
+    cost = metric_of(lambda model, X, y: -np.sum(model.predict(X) != y), y, predicted, np.unique(y))
+    reach = 1.96 * (10_000 * 0.25 * 0.75) ** 0.5
+    assert score_interval(cost, rows, rows, 0.95) == pytest.approx(
+        [-2500 - reach, -2500 + reach], abs=0.3 * reach
+    )
