@@ -40,7 +40,7 @@ class Metric:
 
 @dataclass
 class Mean(Metric):
-    """The mean of a value for each row, such as accuracy."""
+    """The mean of a value for each row, such as minus its error."""
 
     name: str
     values: np.ndarray
@@ -52,6 +52,11 @@ class Mean(Metric):
     def shares(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Return the rows' values."""
         return self.values[rows]
+
+
+@dataclass
+class Share(Mean):
+    """The share of the rows that are right."""
 
 
 @dataclass

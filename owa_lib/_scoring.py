@@ -10,12 +10,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import Tags
 
-from ._metrics import Auc, ClassLoss, Explained, Mean, Metric, Ratio
+from ._metrics import Auc, ClassLoss, Explained, Mean, Metric, Ratio, Share
 from ._tables import take_rows
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -172,7 +173,7 @@ def _positive_class(answers: Answers, name: str) -> Any:
 def _default(answers: Answers) -> Metric:
     y, predicted = answers.y, answers.outputs["predict"]
     if answers.classes is not None:
-        return Mean("accuracy", (predicted == y).astype(float))
+        return Share("accuracy", (predicted == y).astype(float))
     if y.min() == y.max():
         raise ValueError("y is constant, so no regression can be scored on it.")
     errors, spread = (predicted - y) ** 2 / y.var(), (y - y.mean()) ** 2 / y.var()
@@ -200,6 +201,25 @@ def _squares(kind: type[Squares], name: str) -> Callable[[Answers], Metric]:
     return lambda answers: kind(name, get_scorer(name), answers)
 
 
+def _without_table(answers: Answers) -> Answers:
+    """Drop X, which is slow to cut, for a scorer that only hands it to the model."""
+    return replace(answers, X=np.arange(len(answers.y)))
+
+
+def _balanced_accuracy(model: Any, X: Any, y: np.ndarray) -> float:
+    codes = pd.factorize(y)[0]
+    return np.mean(np.bincount(codes, model.predict(X) == y) / np.bincount(codes))
+
+
+def _median_error(model: Any, X: Any, y: np.ndarray) -> float:
+    return -np.median(np.abs(model.predict(X) - y))
+
+
+def _unchecked(name: str, scorer: Callable) -> Callable[[Answers], Metric]:
+    """Stand in for a scorer whose checks of its input, call after call, take most of its time."""
+    return lambda answers: Scorer(name, scorer, _without_table(answers))
+
+
 def _brier(answers: Answers) -> Metric:
     squares = (answers.outputs["predict_proba"] - (answers.y[:, None] == answers.classes)) ** 2
     # As in scikit-learn, two classes count once between them.
@@ -220,7 +240,7 @@ def _roc_auc(answers: Answers) -> Metric:
 
 
 class Form(NamedTuple):
-    """A metric that has a closed form."""
+    """A metric that is computed here, and not by scikit-learn."""
 
     build: Callable[[Answers], Metric]
     methods: tuple[str, ...] = ("predict",)  # it reads the first of these that the model has
@@ -233,6 +253,7 @@ FORMS = {
     "recall": Form(_counts("recall", 1, 0)),
     "precision": Form(_counts("precision", 0, 1)),
     "f1": Form(_counts("f1", 0.5, 0.5)),
+    "balanced_accuracy": Form(_unchecked("balanced_accuracy", _balanced_accuracy)),
     "neg_log_loss": Form(_log_loss, ("predict_proba",)),
     "neg_brier_score": Form(_brier, ("predict_proba",)),
     "roc_auc": Form(_roc_auc, ("decision_function", "predict_proba")),
@@ -241,11 +262,17 @@ FORMS = {
     "neg_root_mean_squared_error": Form(
         _squares(RootMean, "neg_root_mean_squared_error"), classifier=False
     ),
+    "neg_median_absolute_error": Form(
+        _unchecked("neg_median_absolute_error", _median_error), classifier=False
+    ),
     "r2": Form(_squares(R2, "r2"), classifier=False),
 }
 
 
 def _form(scoring: Any, classifier: bool) -> Form | None:
+    module = getattr(getattr(scoring, "_score_func", None), "__module__", "")
+    if module.startswith("sklearn.metrics.") and not (classifier or scoring._kwargs):
+        scoring = _scorer_name(scoring)  # make_scorer's way to write "neg_mean_squared_error"
     form = None if callable(scoring) else FORMS.get(scoring)
     return form if form and form.classifier in (None, classifier) else None
 
@@ -288,8 +315,8 @@ def build_metric(scoring: Any, answers: Answers) -> Metric:
     if form := _form(scoring, answers.classes is not None):
         return form.build(answers)
     scorer = get_scorer(scoring)
-    if hasattr(scorer, "_score_func"):  # from make_scorer: it never reads X, which is slow to cut
-        answers = replace(answers, X=np.arange(len(answers.y)))
+    if hasattr(scorer, "_score_func"):  # from make_scorer
+        answers = _without_table(answers)
     metric = Scorer(_scorer_name(scoring), scorer, answers)
     try:
         metric.call(answers)

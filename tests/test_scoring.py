@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer, make_scorer, recall_score
+from sklearn.metrics import get_scorer, make_scorer, mean_squared_error, recall_score
 from sklearn.svm import LinearSVC
 
 from owa_lib._compare import mean_change
@@ -16,7 +16,11 @@ LABEL = (NUMBER > 0.7).astype(int)
 FOR_LABELS = ["accuracy", "recall", "precision", "f1", "neg_log_loss", "roc_auc"]
 FOR_LABELS += ["balanced_accuracy", "average_precision", "neg_brier_score"]
 FOR_NUMBERS = ["neg_mean_absolute_error", "neg_mean_squared_error", "r2"]
-FOR_NUMBERS += ["neg_root_mean_squared_error", "explained_variance"]
+FOR_NUMBERS += ["neg_root_mean_squared_error", "explained_variance", "neg_median_absolute_error"]
+FOR_NUMBERS += [
+    make_scorer(mean_squared_error, greater_is_better=False),
+    make_scorer(mean_squared_error),
+]
 
 
 def two_models(scoring):

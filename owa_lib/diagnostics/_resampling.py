@@ -22,6 +22,7 @@ MAX_DRAWS = 2000
 FEW_DRAWS = 40  # for a slice of which only a share is resampled
 MAX_ROWS = 3000  # in a resample, unless it would then hold fewer than MIN_CLASS of some class
 MIN_CLASS = 100
+ANOTHER = 0.4  # the chance of each further large error: four come in one resample of forty
 
 # Returns the targets of some made-up rows, and for each model the rows whose answers they get.
 Inventor = Callable[[np.random.Generator], list[tuple[np.ndarray, np.ndarray]]]
@@ -46,7 +47,7 @@ def _doubtful_answers(models: list[Answers], subjects: np.ndarray) -> Inventor:
 
 
 def _large_errors(models: list[Answers], rows: np.ndarray) -> Inventor:
-    """Invent, by a toss, a row whose error is the large one that the slice has not yet seen."""
+    """Invent a few rows, or none, whose error is the large one that the slice has not yet seen."""
     y, predicted = models[0].y, models[0].outputs["predict"]
     squares = (y - predicted) ** 2
     unseen = np.sqrt(borrowed_tail(squares[rows], squares).growth * anchor(squares[rows]))
@@ -54,7 +55,7 @@ def _large_errors(models: list[Answers], rows: np.ndarray) -> Inventor:
     signs = [1] if y.min() >= 0 else [-1, 1]
 
     def invent(rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-        donors = rows[rng.integers(len(rows), size=rng.integers(2))]
+        donors = rows[rng.integers(len(rows), size=rng.geometric(1 - ANOTHER) - 1)]
         targets = predicted[donors] + unseen * signs[rng.integers(len(signs))]
         return [(targets, donors)] * len(models)
 

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from .._folds import find_subjects
 from .._groups import encode_groups, group_name
-from .._metrics import Mean, Metric
+from .._metrics import Mean, Metric, Share
 from .._runtime import progress
 from .._scoring import ask, build_metric, gather, methods_needed
 from .._validation import check_aligned, check_number, check_target, n_rows
@@ -67,7 +67,7 @@ def _measure(
     if isinstance(metric, Mean) or not classes:
         return metric, metric
     outputs = answers.outputs if "predict" in answers.outputs else ask(model, X, ["predict"])
-    return metric, Mean("recall", (outputs["predict"] == y).astype(float))
+    return metric, Share("recall", (outputs["predict"] == y).astype(float))
 
 
 def _check_models(model: Any, baseline: Any) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from .._compare import Sides, auc_variance, count_subjects, subject_pulls
-from .._metrics import Auc, ClassLoss, Explained, Mean, Metric, Ratio
+from .._metrics import Auc, ClassLoss, Explained, Metric, Ratio, Share
 from .._scoring import R2, RootMean, Scorer, Squares
 from ._resampling import resampled_interval
 from ._shares import ROUNDING, SKEW, effective_rows, share_change, skewness, unseen_share, wilson
@@ -108,7 +108,7 @@ def _auc_gain(
 
 def _as_ratio(metric: Metric) -> Ratio | None:
     """Return a metric that counts right answers as a `Ratio`, and None for any other."""
-    if type(metric) is Mean and ((metric.values == 0) | (metric.values == 1)).all():
+    if isinstance(metric, Share):
         return Ratio(metric.name, metric.values, np.ones(len(metric.values)))
     return metric if isinstance(metric, Ratio) else None
 
