@@ -208,7 +208,7 @@ def _without_table(answers: Answers) -> Answers:
 
 def _balanced_accuracy(model: Any, X: Any, y: np.ndarray) -> float:
     codes = pd.factorize(y)[0]
-    return np.mean(np.bincount(codes, model.predict(X) == y) / np.bincount(codes))
+    return float(np.mean(np.bincount(codes, model.predict(X) == y) / np.bincount(codes)))
 
 
 def _median_error(model: Any, X: Any, y: np.ndarray) -> float:
