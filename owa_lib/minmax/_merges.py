@@ -3,6 +3,8 @@
 Each loop takes `upper` and `lower` scores in ascending order, and a label below `k` for each. It
 covers several independent segments, whose rows of `bounds` hold where each starts in both lists.
 Results have shape (segments, k, k), by the label of the upper and then of the lower score.
+
+The hinge's loops are handed their arrays of zeros, since `np.zeros` is slow to compile.
 """
 
 import numpy as np
@@ -43,15 +45,18 @@ def sum_hinges(
     lower: np.ndarray,
     lower_labels: np.ndarray,
     bounds: np.ndarray,
-    k: int,
     width: float,
-) -> np.ndarray:
-    """Sum max(0, upper − lower), with the corner rounded over a range of `width` (Huber)."""
-    sums = np.zeros((len(bounds) - 1, k, k))
-    half, bend = width / 2, 0.5 / width if width else 0.0
+    terms: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add up max(0, upper − lower) in `sums`, with the corner rounded over `width` (Huber).
+
+    For each label, the sum so far is a quadratic in the upper score. `terms`, of shape
+    (segments, 3, k), holds its coefficients.
+    """
+    half, bend, k = width / 2, 0.5 / width if width else 0.0, sums.shape[1]
     for s in range(len(sums)):
-        # For each label, the sum so far is a quadratic in the upper score.
-        c0, c1, c2 = np.zeros(k), np.zeros(k), np.zeros(k)
+        c0, c1, c2 = terms[s, 0], terms[s, 1], terms[s, 2]
         entered = left = bounds[s, 1]
         for i in range(bounds[s, 0], bounds[s + 1, 0]):
             u = upper[i]
@@ -70,7 +75,6 @@ def sum_hinges(
             a, square = upper_labels[i], bend * u * u
             for b in range(k):
                 sums[s, a, b] += c0[b] + c1[b] * u + c2[b] * square
-    return sums
 
 
 @compiled(fastmath={"contract", "reassoc"})
@@ -82,12 +86,17 @@ def hinge_slopes(
     bounds: np.ndarray,
     weights: np.ndarray,
     width: float,
-) -> np.ndarray:
-    """Differentiate the weighted total of `sum_hinges` in each upper score; 0 at a sharp corner."""
-    slopes, k = np.empty(len(upper)), weights.shape[1]
+    terms: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """Put in `slopes` the derivative of the weighted total of `sum_hinges` in each upper score.
+
+    It is 0 at a sharp corner. `terms`, of shape (segments, 2, k), holds a line for each label.
+    """
+    k = weights.shape[1]
     half, rate = width / 2, 1 / width if width else 0.0
     for s in range(len(weights)):
-        c0, c1 = np.zeros(k), np.zeros(k)
+        c0, c1 = terms[s, 0], terms[s, 1]
         entered = left = bounds[s, 1]
         for i in range(bounds[s, 0], bounds[s + 1, 0]):
             u = upper[i]
@@ -103,4 +112,3 @@ def hinge_slopes(
             for b in range(k):
                 total += weights[s, a, b] * (c0[b] + c1[b] * rate * u)
             slopes[i] = total
-    return slopes

@@ -9,8 +9,8 @@ from scipy.special import expit
 from .._groups import name_groups
 from .._scaling import unit_variance
 from .._validation import Matrix
-from ._steps import POINTWISE
-from .online import OnlineModel
+from .losses import LogLoss
+from .online_model import OnlineModel, Variant
 from .trials import log_loss_caps
 from .trust import caps_by_count, is_auto
 
@@ -70,8 +70,8 @@ class ActiveSamplingClassifier(OnlineModel):
         self.standardize = standardize
         self.random_state = random_state
 
-    def _form(self) -> dict[str, Any]:
-        return {"mode": POINTWISE}
+    def _variant(self) -> Variant:
+        return Variant(LogLoss, pairs="within", buffer_size=0)
 
     def _caps(self, X: Matrix, positive: np.ndarray, codes: np.ndarray, groups: list) -> np.ndarray:
         if is_auto(self.min_count):

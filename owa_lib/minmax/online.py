@@ -1,242 +1,20 @@
-"""Learners that ask, at every step, for one point of the group that is worst off."""
+"""The slides' ranker, which asks at every step for one point of the group that is worst off."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
-import joblib
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from .._groups import (
-    by_cell,
-    check_pairs,
-    check_triple,
-    encode_groups,
-    groups_for_fit,
-    name_cells,
-)
-from .._runtime import serial_blas
-from .._scaling import entries, unit_variance
-from .._validation import (
-    Matrix,
-    check_choice,
-    check_features,
-    check_number,
-    check_target,
-    unchanged_on_error,
-)
-from ._steps import PAIRWISE, POINTWISE, PUBLISHED, STEP
+from .._groups import check_pairs, name_cells
+from .._scaling import unit_variance
+from .._validation import Matrix, check_choice, check_number
 from .certified import thinned
-from .linear import BinaryLinearModel, LinearRanker, best_threshold
+from .linear import LinearRanker
+from .losses import PairwiseLoss, PrintedLoss
+from .online_model import OnlineModel, Variant
 from .pairs import Pairs
-from .stream import Stream
 from .trials import cell_caps, ranking_trust
 from .trust import caps_by_count, is_auto
-
-VALIDATION_ROWS = 2000  # for each group; every step scores them all
-
-
-def _split(positive: np.ndarray, codes: np.ndarray, by_class: bool, rng: Any) -> tuple[Any, Any]:
-    """Mark the validation rows and the training rows. A small group's rows serve as both.
-
-    Split in two, its few validation rows could stay the worst whatever is learnt from the others,
-    and would then claim every step. Only a risk that ignores base rates may be split `by_class`.
-    """
-    strata = 2 * codes + positive if by_class else codes
-    size = VALIDATION_ROWS // 2 if by_class else VALIDATION_ROWS
-    held = pd.Series(rng.permutation(len(strata))).groupby(strata).rank().to_numpy() <= size
-    return held, ~held | (np.bincount(strata) < 3 * size)[strata]
-
-
-def _fingerprint(validation: tuple) -> str:
-    X, positive, codes = validation
-    return joblib.hash([X.shape, np.ascontiguousarray(entries(X)[0]), 2 * codes + positive])
-
-
-def _plain(x: Any, names: list) -> Any:
-    """Take a point out of a sparse row, or out of pandas in the order of the features."""
-    if isinstance(x, pd.Series | pd.DataFrame):
-        return (x if not names or x.keys().tolist() == names else x[names]).to_numpy()
-    return x.toarray() if sparse.issparse(x) else x
-
-
-class OnlineModel(BinaryLinearModel):
-    """What the two online learners share: feeding a `Stream` from a table or a source."""
-
-    n_steps: int
-    radius: float
-    step_size: float | str
-    selection: Any
-    min_count: int | str
-    random_state: Any
-
-    def _form(self) -> dict[str, Any]:
-        """Return the options of `Stream` that tell the learners apart."""
-        raise NotImplementedError
-
-    def _caps(self, X: Matrix, positive: np.ndarray, codes: np.ndarray, groups: list) -> np.ndarray:
-        """Return the largest share of the steps that each group or cell of a table may have."""
-        raise NotImplementedError
-
-    def _check_parameters(self) -> None:
-        self._form()
-        is_auto(self.min_count)
-        check_number(self.n_steps, "n_steps", 1, integer=True)
-        check_number(self.radius, "radius", 0, above=True)
-        if not (isinstance(self.step_size, str) and self.step_size == "auto"):
-            check_number(self.step_size, 'step_size, unless "auto",', 0, above=True)
-
-    def _start(
-        self, validation: tuple, groups: list, sizes: np.ndarray, rng: Any, caps: Any = None
-    ) -> None:
-        shared = ["n_steps", "radius", "step_size", "selection", "standardize"]
-        options = self._form() | {name: getattr(self, name) for name in shared}
-        X, positive, codes = validation
-        seed = rng.randint(2**31 - 1)
-        self._stream = Stream(X, positive, codes, groups, sizes, seed=seed, caps=caps, **options)
-        caps = self._stream.state.caps
-        across = options.get("pairs") == "all"
-        self.caps_ = by_cell(caps.reshape(len(groups), -1) if across else caps, groups)
-        self._began_with = _fingerprint(validation)
-
-    def _publish(self) -> None:
-        """Copy what the stream has learnt into the fitted attributes."""
-        stream = self._stream
-        self.n_steps_, self.step_size_ = int(stream.state.clock[STEP]), stream.state.step_size
-        mean, last = stream.iterates(stream.state.track, self.n_steps_)
-        self.coef_, self.last_coef_ = mean[:-1] / stream.scale, last[:-1] / stream.scale
-        pointwise = stream.state.mode == POINTWISE
-        bias = mean[-1] if pointwise else -best_threshold(*stream.scores(mean))
-        self.intercept_, self.groups_ = float(bias - stream.centre @ self.coef_), stream.groups
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        """Checkpoints by step: the column groups coef, last_coef, picks and risk."""
-        check_is_fitted(self, "coef_")
-        return self._stream.history(getattr(self, "feature_names_in_", range(len(self.coef_))))
-
-    def _check_validation(self, validation: Any, groups: list) -> tuple[Matrix, Any, Any]:
-        """Express validation rows in the training rows' classes and groups."""
-        X, y, sensitive_features = check_triple(validation, "validation")
-        y, (found, codes) = check_target(y, labels=True), encode_groups(sensitive_features)
-        if set(found) != set(groups) or set(y.tolist()) != set(self.classes_.tolist()):
-            raise ValueError(
-                f"validation must have the training rows' groups {groups} and classes "
-                f"{self.classes_.tolist()}, but has {found} and {np.unique(y).tolist()}."
-            )
-        codes = np.array([groups.index(group) for group in found])[codes]
-        return check_features(self, X, reset=False), y == self.classes_[1], codes
-
-    @unchanged_on_error
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None, validation: Any = None) -> Self:
-        """Start afresh, and take `n_steps` steps on rows drawn from a table.
-
-        Parameters
-        ----------
-        X, y, sensitive_features
-            As in `MinMaxRanker.fit`.
-        validation : tuple (X, y, sensitive_features), optional
-            The rows that tell which group is worst. By default up to 2,000 of each group are split
-            off. A group or class too small to spare them goes on training on them too.
-
-        Returns
-        -------
-        self
-        """
-        self._check_parameters()
-        X, self.classes_, positive = self._check_table(X, y, sensitive_features)
-        groups, codes = groups_for_fit(sensitive_features, len(positive))
-        rng, sizes = check_random_state(self.random_state), np.bincount(codes)
-        table = X, positive, codes
-        if validation is None:
-            held, kept = _split(positive, codes, self._form()["mode"] == PAIRWISE, rng)
-            validation = X[held], positive[held], codes[held]
-            X, positive, codes = X[kept], positive[kept], codes[kept]
-        else:
-            validation = self._check_validation(validation, groups)
-        with serial_blas():  # a baseline picks at random, so no group can claim its steps
-            caps = self._caps(*table, groups) if self.selection == "worst" else None
-        self._start(validation, groups, sizes, rng, caps)
-        try:
-            self._stream.feed_table(X, positive, codes, self.n_steps, rng)
-        finally:
-            self._publish()
-        return self
-
-    def _checked(self, draw: Callable[[Any], Any]) -> Callable[[Any], tuple[np.ndarray, int]]:
-        """Wrap a user's source, so that a bad point is refused before it touches the state."""
-        d, labels = self.n_features_in_, self.classes_.tolist()
-        names = list(getattr(self, "feature_names_in_", ()))
-
-        def checked(group: Any) -> tuple[np.ndarray, int]:
-            point = draw(group)
-            try:
-                x, y = point
-                x = np.asarray(x if isinstance(x, np.ndarray) else _plain(x, names), dtype=float)
-                if x.shape not in ((d,), (1, d)):
-                    raise ValueError(f"x has shape {x.shape}")
-                if np.count_nonzero(np.isfinite(x)) < d:
-                    raise ValueError("x has NaN or infinity")
-                if y not in labels:
-                    raise ValueError(f"y is {y!r}")
-            except (KeyError, TypeError, ValueError) as error:
-                raise ValueError(
-                    f"draw({group!r}) must return (x, y), with {d} finite numbers in x and y among "
-                    f"{labels}, but: {error}. What was learnt is kept; call fit_stream to go on."
-                ) from error
-            return x.ravel(), labels.index(y)
-
-        return checked
-
-    def fit_stream(
-        self, draw: Callable[[Any], Any], validation: Any = None, *, n_steps: int | None = None
-    ) -> Self:
-        """Learn from a source, one point at a time; call again to continue.
-
-        A stream that is stopped, pickled and continued equals one that ran through. After an
-        error or Ctrl-C, the model holds all that it had learnt.
-
-        Parameters
-        ----------
-        draw : callable
-            ``draw(group)`` returns one fresh ``(x, y)`` of that group.
-        validation : tuple (X, y, sensitive_features)
-            Needed by the first call, where it sets the groups, the classes and the scale. Later
-            calls keep those rows, and the parameters of that moment: to start again, use `clone`.
-        n_steps : int, optional
-            Steps to take now; by default the constructor's, which alone sets the step size.
-
-        Returns
-        -------
-        self
-        """
-        if not callable(draw):
-            raise ValueError("draw must be a function that takes a group and returns one (x, y).")
-        n_steps = self.n_steps if n_steps is None else n_steps
-        check_number(n_steps, "n_steps", 0, integer=True)
-        if not hasattr(self, "_stream"):
-            self._check_parameters()
-            X, y, sensitive_features = check_triple(validation, "validation")
-            X, self.classes_, positive = self._check_table(X, y, sensitive_features)
-            groups, codes = encode_groups(sensitive_features)
-            rng = check_random_state(self.random_state)
-            self._start((X, positive, codes), groups, np.bincount(codes), rng)
-        elif validation is not None:
-            given = self._check_validation(validation, self._stream.groups)
-            if _fingerprint(given) != self._began_with:
-                raise ValueError(
-                    "validation differs from the rows that this stream began with. Leave it out "
-                    "to continue, or use sklearn.clone to start again."
-                )
-        try:
-            self._stream.feed_source(self._checked(draw), n_steps)
-        finally:
-            self._publish()
-        return self
 
 
 class OnlineMinMaxRanker(LinearRanker, OnlineModel):
@@ -332,20 +110,19 @@ class OnlineMinMaxRanker(LinearRanker, OnlineModel):
         self.standardize = standardize
         self.random_state = random_state
 
-    def _form(self) -> dict[str, Any]:
+    def _variant(self) -> Variant:
         check_number(self.buffer_size, "buffer_size", 1, integer=True)
         check_choice(self.pairs, "pairs", ["auto", "all", "within"])
         if self.as_published and self.pairs == "all":
             raise ValueError('The published form has no pairs across groups. Use pairs="within".')
-        return {
-            "mode": PUBLISHED if self.as_published else PAIRWISE,
-            "pairs": "within" if self.as_published or self.pairs == "within" else "all",
-            "buffer_size": self.buffer_size,
-        }
+        if self.as_published:
+            return Variant(PrintedLoss, "within", self.buffer_size)
+        return Variant(PairwiseLoss, "within" if self.pairs == "within" else "all", self.buffer_size)
 
     def _caps(self, X: Matrix, positive: np.ndarray, codes: np.ndarray, groups: list) -> np.ndarray:
-        check_pairs(self._form()["pairs"], len(groups))
-        pairs = Pairs(positive, codes, len(groups), self._form()["pairs"] == "within")
+        kind = self._variant().pairs
+        check_pairs(kind, len(groups))
+        pairs = Pairs(positive, codes, len(groups), kind == "within")
         if not is_auto(self.min_count):
             name = partial(name_cells, groups=groups)
             return caps_by_count(

@@ -51,6 +51,12 @@ class Pairs:
         return self.mean(count_wins(*plus[1:], *minus[1:], self.bounds, self.k))
 
 
+def _slopes(lists: tuple, bounds: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:
+    slopes, terms = np.empty(len(lists[0])), np.zeros((len(weights), 2, weights.shape[1]))
+    hinge_slopes(*lists, bounds, weights, width, terms, slopes)
+    return slopes
+
+
 class Hinge:
     """The loss max(0, 1 − (s₊ − s₋)) of all pairs, at one vector of scores."""
 
@@ -64,7 +70,9 @@ class Hinge:
 
     def risks(self, width: float = 0.0) -> np.ndarray:
         """Return each cell's mean loss, with the hinge's corner rounded over `width`."""
-        sums = sum_hinges(*self.lists, self.bounds, self.pairs.k, width)
+        segments, k = len(self.bounds) - 1, self.pairs.k
+        sums = np.zeros((segments, k, k))
+        sum_hinges(*self.lists, self.bounds, width, np.zeros((segments, 3, k)), sums)
         return np.maximum(self.pairs.mean(sums.swapaxes(1, 2)), 0)
 
     def gradient(self, weights: np.ndarray, width: float = 0.0) -> np.ndarray:
@@ -72,11 +80,10 @@ class Hinge:
         pairs, gradient = self.pairs, np.zeros(self.n)
         each = (weights / np.maximum(pairs.counts, 1)).reshape(-1, pairs.k, pairs.k)
         by_minus = each.swapaxes(1, 2).copy()
-        gradient[self.minus_rows] = hinge_slopes(*self.lists, self.bounds, by_minus, width)
+        gradient[self.minus_rows] = _slopes(self.lists, self.bounds, by_minus, width)
         # Seen in a mirror, the positives are the upper scores.
         minus, minus_labels, plus, plus_labels = (a[::-1].copy() for a in self.lists)
         bounds = pairs.bounds[-1] - pairs.bounds[::-1]
-        gradient[self.plus_rows[::-1]] = -hinge_slopes(
-            -plus, plus_labels, -minus, minus_labels, bounds, each[::-1].copy(), width
-        )
+        mirrored = -plus, plus_labels, -minus, minus_labels
+        gradient[self.plus_rows[::-1]] = -_slopes(mirrored, bounds, each[::-1].copy(), width)
         return gradient

@@ -1,212 +1,172 @@
-"""One run of the online algorithm: its validation rows, its buffers, and where it has got to."""
+"""The slides' online algorithm. `take_steps` is its loop, with the lines numbered as they are.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+Its variants are in `losses.py`, the ways to pick a group in `selection.py`, and the ways to draw
+a point in `sources.py`.
+"""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
-from .._groups import check_pairs
-from .._runtime import progress, serial_blas
-from .._scaling import divide, shift, unit_variance
-from .._validation import Matrix, check_choice, check_weights
-from . import _steps
-from ._steps import CHECKPOINTS, GROUP, POINTWISE, PUBLISHED, STEP, STRIDE, Rows, State
+from .._runtime import compiled, progress
+from ._steps import descend, only
+from .losses import Loss, add_gradient, push, worst
+from .selection import AtRandom, UnderCaps, allow
+from .sources import Source, Table
 
-PATIENCE = 10_000  # draws in a row that may miss a class before filling a buffer gives up
-MAX_NUMBERS = 1e8  # in the buffers and the history together
+CHECKPOINTS = 256
+STOP = -1  # in place of a label
 
-
-def _as_rows(Z: Matrix) -> Rows:
-    if sparse.issparse(Z):
-        return Rows(np.empty((0, 0)), Z.data, Z.indices.astype(int), Z.indptr.astype(int))
-    return Rows(np.ascontiguousarray(Z), np.empty(0), np.empty(0, int), np.empty(0, int))
+# numba renews a loop on disk when its own file or its defaults change, but not for what it calls.
+_CALLED = ["_steps.py", "_worst.py", "losses.py", "selection.py"]
+_VERSION = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _CALLED))
 
 
-def _chances(selection: Any, groups: list, sizes: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Return each cell's cumulative chance under a baseline, or nothing under "worst"."""
-    if isinstance(selection, Mapping):
-        if set(selection) != set(groups):
-            raise ValueError(f"selection must give a share to each of the groups {groups}.")
-        sizes = check_weights([selection[group] for group in groups], "selection")
-    else:
-        check_choice(selection, "selection, unless a dict,", ["worst", "uniform", "proportional"])
-        if selection == "worst":
-            return np.empty(0)
-        sizes = np.ones(len(groups)) if selection == "uniform" else sizes
-    total = np.cumsum(sizes[cells].prod(axis=1) if len(cells) > len(groups) else sizes)
-    return total / total[-1]
+class Descent(NamedTuple):
+    """Where the descent has got to, and how it goes on."""
+
+    theta: np.ndarray
+    theta_sum: np.ndarray  # of all the iterates so far
+    picks: np.ndarray  # the steps that each cell has had
+    step_size: float
+    radius: float
 
 
-def _rms_gradient(Z: Matrix, positive: np.ndarray, mode: int) -> float:
-    """Return G: the root-mean-square norm of a pair's difference, or of a row with its 1."""
-    norms = row_norms(Z, squared=True)
-    if mode == POINTWISE:
-        return np.sqrt(norms.mean() + 1)
-    cross = (positive / positive.sum()) @ Z @ ((~positive / (~positive).sum()) @ Z)
-    return np.sqrt(max(norms[positive].mean() + norms[~positive].mean() - 2 * cross, 0)) or 1.0
+class Scratch(NamedTuple):
+    """What a step writes and then forgets. Allocating these in the loop would slow its compiling."""
+
+    x: np.ndarray  # the fresh point
+    y: np.ndarray  # of length 1: its label
+    gradient: np.ndarray
+    rivals: np.ndarray  # marks the cells that the step may pick
 
 
-def _one_class(group: Any, positive: int, draws: int) -> ValueError:
-    return ValueError(
-        f"draw({group!r}) gave no {'negative' if positive else 'positive'} point in {draws:,} "
-        "draws. Ranking needs both classes from every group."
-    )
+@compiled(error_model="numpy")
+def take_steps(
+    descent: Descent,
+    loss: Loss,
+    selector: UnderCaps | AtRandom,
+    scratch: Scratch,
+    first_step: int,
+    version: int = _VERSION,
+) -> Iterator[int]:
+    """Yield a group, learn from the point that the caller then puts in `x` and `y[0]`, and repeat.
+
+    With pairs within groups, as in the slides, a cell is a group.
+    """
+    # 1. The input is θ and the validation sets, and 2. the buffers are full. `Stream` sees to both.
+    theta, theta_sum, picks, step_size, radius = descent
+    x, y, gradient, rivals = scratch
+    step, moved, cell = first_step, True, 0
+    # 3. For t = 1, ..., T:
+    while True:
+        # 4. Find the cell that is worst on the validation sets. Its two groups take turns.
+        if allow(selector, rivals, picks, step) or moved:  # else the last choice stands
+            cell = only(rivals) if only(rivals) >= 0 else worst(loss, theta, rivals)
+        group = loss.cells[cell, picks[cell] % 2]
+        # 5. Sample one point of that group.
+        yield group
+        if y[0] == STOP:
+            return
+        # 6. Take the mean gradient of its pairs with the buffer.
+        add_gradient(loss, gradient, theta, cell, group, x, y[0])
+        # 7. Step, and project onto the ball.
+        moved = descend(theta, gradient, step_size, radius, theta_sum)
+        # 8. Put the point in the buffer: first in, first out.
+        push(loss, group, x, y[0])
+        picks[cell] += 1
+        step += 1
 
 
 class Stream:
-    """Lines 1 and 2 of the algorithm, and the two ways to feed the rest: a table, or a source."""
+    """One run of the algorithm: all that it needs to go on. It does not grow with the steps."""
 
-    def __init__(
-        self,
-        X: Matrix,
-        positive: np.ndarray,
-        codes: np.ndarray,
-        groups: list,
-        sizes: np.ndarray,
-        *,
-        mode: int,
-        seed: int,
-        n_steps: int,
-        radius: float,
-        step_size: float | str,
-        selection: Any,
-        standardize: bool,
-        pairs: str = "within",
-        buffer_size: int = 1,
-        caps: np.ndarray | None = None,
-    ) -> None:
-        g, d = len(groups), X.shape[1]
-        check_pairs(pairs, g)
-        cells = np.argwhere(np.ones((g, g))) if pairs == "all" else np.c_[:g, :g]
-        if 2 * g * buffer_size * d + CHECKPOINTS * (2 * d + len(cells)) > MAX_NUMBERS:
-            raise ValueError(
-                f"The buffers and the history would hold over {MAX_NUMBERS:,.0f} numbers, which "
-                "is the limit. Lower buffer_size, merge groups, or drop features."
-            )
-        # 1: the validation sets, and θ₀ = 0
-        Z, self.centre, self.scale = unit_variance(X, standardize)
-        if isinstance(step_size, str):
-            step_size = radius / (_rms_gradient(Z, positive, mode) * np.sqrt(n_steps))
-        used = np.ones(len(codes), dtype=bool)
-        if mode == PUBLISHED:  # a group's rows go to S and S′ by turns; only (+, −) pairs vary
-            first = pd.Series(codes).groupby(codes).cumcount().to_numpy() % 2 == 0
-            used = first == positive
-            set_sizes = np.bincount(codes, first, g) * np.bincount(codes, ~first, g)
-        blocks = (2 * codes + positive)[used]
-        counts = np.bincount(blocks, minlength=2 * g).reshape(g, 2)
-        usable = counts.any(axis=1) if mode == POINTWISE else counts.all(axis=1)
-        if not usable.all():
-            raise ValueError(
-                f"Group {groups[np.argmin(usable)]!r} has no validation pairs: it needs rows of "
-                "both classes in validation. Give it more rows, or merge it with another group."
-            )
-        Z = Z[np.flatnonzero(used)[np.argsort(blocks, kind="stable")]]
-        self.groups = groups
-        self.state = State(
-            mode=mode,
-            step_size=float(step_size),
-            radius=float(radius),
-            seed=seed,
-            validation=_as_rows(Z if sparse.issparse(Z) else Z.T),
-            starts=np.append(0, np.cumsum(counts)),
-            cells=np.ascontiguousarray(cells),
-            pair_shares=counts.prod(1) / set_sizes if mode == PUBLISHED else np.ones(len(cells)),
-            chances=_chances(selection, groups, sizes, cells),
-            caps=np.ones(len(cells)) if caps is None else caps.ravel(),
-            buffers=np.zeros((g, 2, buffer_size, d)),
-            labels=np.zeros((g, 2, buffer_size), dtype=int),
-            pushed=np.zeros((g, 2), dtype=int),
-            track=np.zeros(2 * (d + 1) + len(cells)),
-            history=np.zeros((CHECKPOINTS, 2 * (d + 1) + len(cells))),
-            clock=np.array([0, 0, 0, 1]),
-        )
-        _steps.choose(self.state, True)
+    def __init__(self, loss: Loss, selector: UnderCaps | AtRandom, step_size: float, radius: float):
+        self.loss, self.selector = loss, selector
+        theta = np.zeros(loss.buffers.shape[-1] + loss.has_intercept)
+        picks = np.zeros(len(loss.cells), dtype=int)
+        self.descent = Descent(theta, np.zeros_like(theta), picks, step_size, radius)
+        self.history = History(self.checkpoint())
+
+    @property
+    def step(self) -> int:
+        """The steps taken so far."""
+        return int(self.descent.picks.sum())
+
+    def run(self, source: Source | Table, n_steps: int) -> None:
+        """Fill any buffers that are not yet full, and take more steps."""
+        source.fill_buffers()
+        x, y, first = np.zeros(self.loss.buffers.shape[-1]), np.zeros(1, dtype=int), self.step
+        rivals = np.zeros(len(self.loss.cells), dtype=bool)
+        scratch = Scratch(x, y, np.zeros_like(self.descent.theta), rivals)
+        steps = take_steps(self.descent, self.loss, self.selector, scratch, first)
+        try:
+            group = next(steps)
+            for step in progress(range(first, first + n_steps), "steps"):
+                if step == self.history.due:
+                    self.history.add(self.checkpoint())
+                y[0] = source.draw(group, step, x)
+                group = next(steps)
+        finally:  # numba frees a generator's arrays only if it comes to its end
+            y[0] = STOP
+            next(steps, None)
+
+    def checkpoint(self) -> "Checkpoint":
+        """Return where the run has got to."""
+        mean = self.descent.theta_sum / max(self.step, 1)
+        return Checkpoint(mean, self.descent.theta.copy(), self.descent.picks.copy())
+
+    def tabulate(self, scale: np.ndarray, features: Any, groups: list) -> pd.DataFrame:
+        """Tabulate the checkpoints and the latest step, with θ divided by the features' `scale`."""
+        points, d = self.history.by_step() | {self.step: self.checkpoint()}, len(scale)
+        means, lasts, picks = (np.array(part) for part in zip(*points.values(), strict=True))
+        rows = np.c_[means[:, :d] / scale, lasts[:, :d] / scale, picks, self.loss.risks(means)]
+        across = len(self.loss.cells) > len(groups)
+        cells = [(groups[a], groups[b]) if across else groups[a] for a, b in self.loss.cells]
+        keys = {"coef": features, "last_coef": features, "picks": cells, "risk": cells}
+        columns = pd.MultiIndex.from_tuples([(k, v) for k, names in keys.items() for v in names])
+        return pd.DataFrame(rows, pd.Index(points, name="step"), columns)
 
     def __setstate__(self, saved: dict) -> None:
         # A pickle may come back read-only, as it does from joblib's memory maps.
-        fields = (np.array(f) if isinstance(f, np.ndarray) else f for f in saved["state"])
-        self.__dict__.update(saved, state=State._make(fields))
+        self.__dict__.update(deepcopy(saved))
 
-    def _wanted(self, group: int) -> np.ndarray:
-        """Count the points that a group's buffers lack, by class."""
-        size, pushed = self.state.buffers.shape[2], self.state.pushed[group]
-        wanted = {POINTWISE: [0, 0], PUBLISHED: [size - pushed.sum(), 0]}
-        return np.maximum(wanted.get(self.state.mode, size - pushed), 0)
 
-    def feed_source(self, draw: Callable[[Any], tuple[np.ndarray, int]], n: int) -> None:
-        """Take `n` steps on points from ``draw(group)``, which gives the row and 0 or 1."""
-        state = self.state
-        for code, group in enumerate(self.groups):  # 2: the first buffers
-            waited = 0
-            while (wanted := self._wanted(code)).any():
-                x, positive = draw(group)
-                _steps.push(state, code, (x - self.centre) / self.scale, positive)
-                waited = 0 if wanted[positive] or state.mode == PUBLISHED else waited + 1
-                if waited >= PATIENCE:
-                    raise _one_class(group, positive, waited)
-        published, clock = state.mode == PUBLISHED, state.clock
-        for _ in progress(range(n), "steps"):  # 3
-            code = clock.item(GROUP)
-            x, positive = draw(self.groups[code])  # 5
-            _steps.advance(state, (x - self.centre) / self.scale, positive)
-            # The published buffer fills with any class, so a missing one shows only here.
-            if published and (seen := state.pushed[code]).sum() == seen[positive] >= 1000:
-                raise _one_class(self.groups[code], positive, seen[positive])
+class Checkpoint(NamedTuple):
+    """The mean of the iterates so far, the last of them, and each cell's count of steps."""
 
-    def feed_table(
-        self, X: Matrix, positive: np.ndarray, codes: np.ndarray, n: int, rng: Any
-    ) -> None:
-        """Take `n` steps on rows drawn with replacement from a table."""
-        state, Z = self.state, divide(shift(X, self.centre), self.scale)
-        members = np.argsort(codes, kind="stable")
-        starts = np.append(0, np.cumsum(np.bincount(codes, minlength=len(self.groups))))
-        for code, rows in enumerate(np.split(members, starts[1:-1])):  # 2: the first buffers
-            for side, count in enumerate(self._wanted(code)):
-                either = state.mode == PUBLISHED or not count
-                pool = rows if either else rows[positive[rows] == side]
-                if not len(pool):
-                    raise ValueError(
-                        f"Group {self.groups[code]!r} has no training rows of one class. Give it "
-                        "more rows, or merge it with another group."
-                    )
-                picks = rng.choice(pool, count)
-                points = Z[picks].toarray() if sparse.issparse(Z) else Z[picks]
-                for x, label in zip(points, positive[picks], strict=True):
-                    _steps.push(state, code, x, int(label))
-        table, y = _as_rows(Z), positive.astype(int)
-        with serial_blas():
-            for done in progress(range(0, n, 200), "steps, in 200s"):  # Ctrl-C is heard in between
-                _steps.run(state, table, members, starts, y, min(200, n - done))
+    mean: np.ndarray
+    last: np.ndarray
+    picks: np.ndarray
 
-    def iterates(self, track: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and the last θ of a checkpoint, each with its intercept."""
-        width = len(self.scale) + 1
-        return track[width : 2 * width] / max(step, 1), track[:width]
 
-    def scores(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the validation rows' scores, and which of those rows are positive."""
-        starts = self.state.starts
-        positive = np.repeat(np.arange(len(starts) - 1) % 2 == 1, np.diff(starts))
-        return _steps.validation_scores(self.state.validation, theta, starts[-1]), positive
+class History:
+    """Evenly spaced checkpoints in a fixed room. When it fills, every other one is dropped."""
 
-    def history(self, features: Any) -> pd.DataFrame:
-        """Tabulate the checkpoints, and the latest step."""
-        state, now, stride = self.state, self.state.clock[STEP], self.state.clock[STRIDE]
-        tracks = dict(zip(range(stride, now + 1, stride), state.history, strict=False))
-        tracks[now], rows = state.track, []
-        for step, track in tracks.items():
-            mean, last = self.iterates(track, step)
-            scores = self.scores(mean)[0]
-            risks = [_steps.cell_risk(state, scores, cell) for cell in range(len(state.cells))]
-            coefs = np.r_[mean[:-1] / self.scale, last[:-1] / self.scale]
-            rows.append(np.r_[coefs, track[-len(risks) :], risks])
-        across = len(state.cells) > len(self.groups)
-        cells = [
-            (self.groups[a], self.groups[b]) if across else self.groups[a] for a, b in state.cells
-        ]
-        keys = {"coef": features, "last_coef": features, "picks": cells, "risk": cells}
-        columns = pd.MultiIndex.from_tuples([(k, v) for k, names in keys.items() for v in names])
-        return pd.DataFrame(rows, pd.Index(tracks, name="step"), columns)
+    def __init__(self, like: Checkpoint) -> None:
+        self.columns = [np.zeros((CHECKPOINTS, len(part)), part.dtype) for part in like]
+        self.count, self.stride, self.due = 0, 1, 1
+
+    def add(self, checkpoint: Checkpoint) -> None:
+        """Keep the checkpoint of the step that is `due`."""
+        for column, part in zip(self.columns, checkpoint, strict=True):
+            column[self.count] = part
+        if self.count + 1 < CHECKPOINTS:
+            self.count, self.due = self.count + 1, self.due + self.stride
+            return
+        halved = [column[1::2] for column in self.columns]
+        self.columns = [np.concatenate([half, np.zeros_like(half)]) for half in halved]
+        self.count, self.stride = CHECKPOINTS // 2, 2 * self.stride
+        self.due += self.stride
+
+    def by_step(self) -> dict[int, Checkpoint]:
+        """Return the checkpoints that are kept."""
+        return {
+            (k + 1) * self.stride: Checkpoint(*(column[k] for column in self.columns))
+            for k in range(self.count)
+        }
