@@ -1,6 +1,10 @@
-"""Who counts as one subject, and folds that never split one."""
+"""Who counts as one subject, and folds that never split one.
 
-from numbers import Integral
+`list_splits` serves the rarity estimators, whose splits may overlap and are scikit-learn's own.
+`assign_folds` serves the min-max ones, which score each row once, and need even the smallest
+group in every fold.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -16,7 +20,7 @@ from sklearn.model_selection import (
 )
 
 from ._tables import as_frame, ranks
-from ._validation import check_aligned, check_number
+from ._validation import Matrix, check_aligned, check_number
 
 CROWD = 20  # equal rows from which differing targets show a common kind of row, and not a copy
 N_HALVES = 100
@@ -139,6 +143,34 @@ def find_subjects(X: Any, groups: Any = None, *, y: Any = None) -> np.ndarray:
     return named if y is not None and (chained or named.max() + 1 == len(rows)) else joined
 
 
+def number_subjects(Z: Matrix, y: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Give the copies of a row one number, whatever the order of the rows.
+
+    This is the quick form of `find_subjects`, for a numeric matrix whose rows are in the groups
+    `codes`. The two agree on plain copies, and differ on equal rows that are not copies.
+
+    In a table of categories, different people have equal features. Their targets give them away:
+    among a group's rows with the same features, copying multiplies the count of every target
+    alike. So the greatest common divisor of those counts is taken as the number of copies.
+    """
+    # One product tells rows apart, and far sooner than `equal_rows`, which sorts every column.
+    varies, direction = np.asarray(abs(Z).sum(axis=0)) > 0, np.zeros(Z.shape[1])
+    direction[varies] = np.random.default_rng(0).normal(size=varies.sum())
+    # Unlike BLAS, einsum rounds every row alike.
+    keys = np.einsum("ij,j->i", Z, direction) if isinstance(Z, np.ndarray) else Z @ direction
+    distinct, features = np.unique(keys, return_inverse=True)
+    if len(distinct) == len(keys):
+        return features
+    order = np.lexsort([y, codes, features])
+    new_features = np.diff((features * (codes.max() + 1) + codes)[order], prepend=-1) != 0
+    starts = np.flatnonzero(new_features | np.r_[True, y[order][1:] != y[order][:-1]])
+    counts, first = np.diff(starts, append=len(y)), new_features[starts]
+    copies = np.gcd.reduceat(counts, np.flatnonzero(first))[np.cumsum(first) - 1]
+    subjects, each = np.empty(len(y), dtype=np.intp), np.repeat(copies, counts // copies)
+    subjects[order] = np.repeat(np.arange(len(each)), each)
+    return subjects
+
+
 def deal_folds(subjects: np.ndarray, strata: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """Return each row's fold. The subjects of each stratum are shuffled, and dealt out in turn.
 
@@ -179,13 +211,23 @@ def _draw_splits(
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
 
 
+def _is_splitter(cv: Any) -> bool:
+    """Tell a splitter, or a list of splits, from a number of folds."""
+    return hasattr(cv, "split") or np.iterable(cv)
+
+
+def _follow_first(places: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Give each row the place, a fold or a side, of its subject's first row."""
+    _, first, subject = np.unique(subjects, return_index=True, return_inverse=True)
+    return places[first][subject]
+
+
 def _keep_whole(split: Split, subjects: np.ndarray) -> Split:
     """Move the rows of a subject that is on both sides to the side of the first of them."""
     train, test = split
     rows = np.union1d(train, test)
-    _, first, place = np.unique(subjects[rows], return_index=True, return_inverse=True)
     tested = np.isin(rows, test)
-    if np.array_equal(follows := tested[first][place], tested):
+    if np.array_equal(follows := _follow_first(tested, subjects[rows]), tested):
         return split
     if follows.all() or not follows.any():
         raise ValueError(
@@ -202,7 +244,7 @@ def list_splits(
 
     Folds and halves are shuffled, since tables often come sorted.
     """
-    if not (hasattr(cv, "split") or np.iterable(cv)):
+    if not _is_splitter(cv):
         if cv is not None:
             check_number(cv, "cv", 2, integer=True)
         return _draw_splits(cv, subjects, y if stratify else None, seed)
@@ -220,7 +262,7 @@ def assign_folds(
 
     Where a splitter would part a subject's rows, they follow the first of them.
     """
-    if isinstance(cv, Integral) or not (hasattr(cv, "split") or np.iterable(cv)):
+    if not _is_splitter(cv):
         check_number(cv, "cv", 2, integer=True)
         return deal_folds(subjects, strata, int(cv), seed)
     tests = [np.asarray(test) for _, test in check_cv(cv).split(X, strata, groups)]
@@ -232,4 +274,4 @@ def assign_folds(
     folds = np.empty(len(subjects), dtype=np.intp)
     for fold, test in enumerate(tests):
         folds[test] = fold
-    return folds[np.unique(subjects, return_index=True)[1]][subjects]
+    return _follow_first(folds, subjects)

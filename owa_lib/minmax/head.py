@@ -126,11 +126,8 @@ def fit_head(
         jac=True,
         method="L-BFGS-B",
         bounds=[(-MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)] * (2 * n_groups),
-        options={
-            "maxiter": 80,
-            "ftol": 1e-13,
-            "gtol": 1e-8,
-        },  # what it reaches is judged on other rows anyway
+        # It may stop early, since what it reaches is judged on other rows anyway.
+        options={"maxiter": 80, "ftol": 1e-13, "gtol": 1e-8},
     )
     return found.x.reshape(2, n_groups)
 

@@ -1,15 +1,14 @@
-"""What the linear, two-class estimators share: input checks, the threshold, prediction."""
+"""What the linear, two-class estimators share: input checks, the threshold, the score."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import roc_auc_score
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._validation import Matrix, check_aligned, check_binary, check_features, check_target
+from .binary import BinaryMixin, RankerMixin
 
 
 def best_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
@@ -42,7 +41,7 @@ class LinearModel(BaseEstimator):
         return tags
 
 
-class BinaryLinearModel(ClassifierMixin, LinearModel):
+class BinaryLinearModel(BinaryMixin, LinearModel):
     """A linear score for two classes, with ``classes_[1]`` positive."""
 
     def _check_table(self, X: Any, y: Any, groups: Any) -> tuple[Matrix, np.ndarray, np.ndarray]:
@@ -56,25 +55,6 @@ class BinaryLinearModel(ClassifierMixin, LinearModel):
         """Score the rows, higher for ``classes_[1]``. No groups are needed."""
         return self._linear(X)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Label the rows, by one threshold for all groups."""
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(int)]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-class LinearRanker(BinaryLinearModel):
+class LinearRanker(RankerMixin, BinaryLinearModel):
     """A linear score that is judged by its ranking."""
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the AUC over all rows."""
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        scores = self.decision_function(X)
-        y = check_target(y, labels=True)
-        if unknown := set(pd.unique(y).tolist()) - set(self.classes_.tolist()):
-            raise ValueError(f"y has labels {unknown} that fit never saw. Use those of classes_.")
-        return float(roc_auc_score(y == self.classes_[1], scores, sample_weight=sample_weight))

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.metrics import roc_auc_score
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -24,6 +23,7 @@ from .._validation import (
     n_rows,
     unchanged_on_error,
 )
+from .binary import RankerMixin
 from .calibration import calibrate
 from .cells import MIN_SUBJECTS, Cells
 from .head import correction, cross_fit_correction, fit_head
@@ -35,7 +35,7 @@ STRENGTHS = np.array([0, 0.125, 0.25, 0.5, 0.75, 0.875, 1, 1.25])
 AIM = 0.9  # the share of max_drop that the head may spend: it loses a little more on new rows
 
 
-class MinMaxRankerCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class MinMaxRankerCV(RankerMixin, MetaEstimatorMixin, BaseEstimator):
     """Your own classifier, corrected to rank well for every group where that clearly helps.
 
     A cell pairs the positives of one group with the negatives of one group. A light model
@@ -273,22 +273,8 @@ class MinMaxRankerCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Return the chances of `classes_`, calibrated over all rows but not within groups."""
         return expit(self.decision_function(X)[:, None] * [-1, 1])
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Label each row with the likelier class, by one threshold for all groups."""
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(int)]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the AUC over all rows."""
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        scores, y = self.decision_function(X), check_target(y, labels=True)
-        if unknown := set(pd.unique(y).tolist()) - set(self.classes_.tolist()):
-            raise ValueError(f"y has labels {unknown} that fit never saw. Use those of classes_.")
-        return float(roc_auc_score(y == self.classes_[1], scores, sample_weight=sample_weight))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         takes = tags.input_tags
         if self.estimator is None:
             takes.sparse = takes.allow_nan = takes.string = True

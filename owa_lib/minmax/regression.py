@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from .._folds import number_subjects
 from .._groups import by_cell, groups_for_fit, name_groups
 from .._runtime import progress, serial_blas
 from .._scaling import unit_variance
@@ -24,7 +25,7 @@ from .._validation import (
 from .linear import LinearModel
 from .mixes import caps_for, worst_mix
 from .squares import Squares
-from .trust import Evidence, Trial, caps_by_count, earn_trust, is_auto, number_subjects
+from .trust import Evidence, Trial, caps_by_count, earn_trust, is_auto
 
 MAX_NUMBERS = 3e7  # groups × features²; the solver holds a few arrays of this size
 TRIAL_TOL = 1e-5
@@ -131,7 +132,22 @@ class MinMaxRegressor(RegressorMixin, LinearModel):
 
     @unchanged_on_error
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        """Solve for the coefficients. The arguments are those of `MinMaxRanker.fit`."""
+        """Solve for the coefficients.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, d)
+            Training rows.
+        y : array-like of shape (n,)
+            Numbers.
+        sensitive_features : array-like of shape (n,) or (n, k), optional
+            Each row's group; several columns give their intersections. Left out, it warns, and
+            the rows are one group.
+
+        Returns
+        -------
+        self
+        """
         check_choice(self.loss, "loss", ["mse", "norm"])
         check_number(self.tol, "tol", 0, above=True)
         auto = is_auto(self.min_count)

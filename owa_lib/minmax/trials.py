@@ -5,11 +5,12 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from .._folds import number_subjects
 from .._validation import Matrix
 from .certified import Solver
 from .mixes import caps_for, nearest_mix
 from .pairs import Pairs
-from .trust import Evidence, Trial, earn_trust, number_subjects
+from .trust import Evidence, Trial, earn_trust
 
 FAIRNESS = 0.5  # of every trial, so that one cross-validation serves a whole front
 ALPHA = 1e-3  # for the learners that have no penalty of their own

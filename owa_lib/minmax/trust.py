@@ -14,7 +14,7 @@ import numpy as np
 
 from .._folds import deal_folds
 from .._runtime import progress
-from .._validation import Matrix, check_number
+from .._validation import check_number
 
 # Each level of trust, with the standard errors of gain that earn it, and that earn a try at the
 # next. The more harm a mistake could do, the surer we must be. Each row is both fitted and judged,
@@ -57,31 +57,6 @@ def caps_by_count(
             stacklevel=stacklevel,
         )
     return enough.astype(float)
-
-
-def number_subjects(Z: Matrix, y: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Give the copies of a row one number, whatever the order of the rows.
-
-    In a table of categories, different people have equal features. Their targets give them away:
-    among a group's rows with the same features, copying multiplies the count of every target
-    alike. So the greatest common divisor of those counts is taken as the number of copies.
-    """
-    # One product tells rows apart, and far sooner than `equal_rows`, which sorts every column.
-    varies, direction = np.asarray(abs(Z).sum(axis=0)) > 0, np.zeros(Z.shape[1])
-    direction[varies] = np.random.default_rng(0).normal(size=varies.sum())
-    # Unlike BLAS, einsum rounds every row alike.
-    keys = np.einsum("ij,j->i", Z, direction) if isinstance(Z, np.ndarray) else Z @ direction
-    distinct, features = np.unique(keys, return_inverse=True)
-    if len(distinct) == len(keys):
-        return features
-    order = np.lexsort([y, codes, features])
-    new_features = np.diff((features * (codes.max() + 1) + codes)[order], prepend=-1) != 0
-    starts = np.flatnonzero(new_features | np.r_[True, y[order][1:] != y[order][:-1]])
-    counts, first = np.diff(starts, append=len(y)), new_features[starts]
-    copies = np.gcd.reduceat(counts, np.flatnonzero(first))[np.cumsum(first) - 1]
-    subjects, each = np.empty(len(y), dtype=np.intp), np.repeat(copies, counts // copies)
-    subjects[order] = np.repeat(np.arange(len(each)), each)
-    return subjects
 
 
 class Evidence:
