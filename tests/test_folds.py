@@ -10,7 +10,14 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
-from owa_lib._folds import assign_folds, deal_folds, equal_rows, find_subjects, list_splits
+from owa_lib._folds import (
+    assign_folds,
+    deal_folds,
+    equal_rows,
+    find_subjects,
+    list_splits,
+    number_subjects,
+)
 
 tables = arrays(
     float, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=st.sampled_from([-1, 0, 2.5])
@@ -125,3 +132,11 @@ def test_no_split_parts_a_subject_or_loses_a_row(cv):
 def test_splits_that_the_subjects_rule_out_are_refused(cv, message):
     with pytest.raises(ValueError, match=message):
         splits_of(cv, np.arange(60) % 3)
+
+
+def test_both_ways_to_find_subjects_agree_on_plain_copies():
+    rng = np.random.default_rng(0)
+    X, y, source = rng.normal(size=(40, 3)), rng.integers(2, size=40), rng.integers(40, size=150)
+    quick = number_subjects(X[source], y[source], np.zeros(150, dtype=int))
+    for found in (quick, find_subjects(X[source], y=y[source])):
+        assert np.array_equal(found[:, None] == found, source[:, None] == source)

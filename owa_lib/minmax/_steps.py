@@ -1,41 +1,16 @@
-"""The arithmetic of an online step, and how compiled code calls a variant's own methods.
+"""The arithmetic of an online step, compiled.
 
 These are bare loops, since NumPy's functions take numba up to a second each to compile.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import overload, register_jitable
 from scipy import sparse
 
 from .._runtime import compiled
 from .._validation import Matrix
-
-INNER = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def inner(**options: Any) -> Callable[[Callable], Any]:
-    """Mark a loop that only compiled code calls. With no entry from Python, it compiles sooner."""
-    return register_jitable(**INNER, **options)
-
-
-def method(name: str) -> Callable:
-    """Return a function by which compiled code can call the method `name` of a named tuple.
-
-    ``method("push")(loss, x)`` is ``loss.push(x)``. The class is known while compiling, so only
-    the variant in use is compiled, and no step has to ask which one that is.
-    """
-
-    def call(instance: Any, *args: Any) -> Any:
-        return getattr(instance, name)(*args)
-
-    @overload(call, strict=False, jit_options=INNER)
-    def find(instance: Any, *args: Any) -> Callable:
-        return getattr(instance.instance_class, name)
-
-    return call
+from ._compiling import inner, method
 
 
 class DenseRows(NamedTuple):
@@ -94,7 +69,9 @@ times = method("times")
 def as_rows(Z: Matrix) -> DenseRows | SparseRows:
     """Put a matrix in a form that compiled code can take."""
     if sparse.issparse(Z):
-        return SparseRows(Z.data, Z.indices.astype(np.uint32), Z.indptr.astype(np.uint64), Z.shape[1])
+        return SparseRows(
+            Z.data, Z.indices.astype(np.uint32), Z.indptr.astype(np.uint64), Z.shape[1]
+        )
     return DenseRows(np.ascontiguousarray(Z.T))
 
 
@@ -119,7 +96,12 @@ def standardise(x: np.ndarray, centre: np.ndarray, scale: np.ndarray, out: np.nd
 
 @inner(fastmath={"contract", "reassoc"})
 def add_hinge_gradient(
-    out: np.ndarray, theta: np.ndarray, x: np.ndarray, label: int, partners: np.ndarray, labels: np.ndarray
+    out: np.ndarray,
+    theta: np.ndarray,
+    x: np.ndarray,
+    label: int,
+    partners: np.ndarray,
+    labels: np.ndarray,
 ) -> None:
     """Add the mean gradient of a point's hinge with `partners`. One of its own class gives 0."""
     sign = 2.0 * label - 1

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._steps import inner, times
+from ._compiling import inner
+from ._steps import times
 
 TIE = 1e-12  # risks this close are equal
 ROUNDING = 1e-9  # allowed for in a bound on a risk
@@ -22,7 +23,7 @@ def _tally(scores: np.ndarray, origin: float, width: float, histogram: np.ndarra
 
     A score beyond either end is moved to that end.
     """
-    last = len(histogram) - 1.0
+    bins, last = np.uint32(len(histogram)), len(histogram) - 1.0
     for k in range(len(histogram)):
         histogram[k, 0] = histogram[k, 1] = 0.0
     for i in range(len(scores)):
@@ -30,6 +31,7 @@ def _tally(scores: np.ndarray, origin: float, width: float, histogram: np.ndarra
         place = place if place > 0 else 0.0
         place = place if place < last else last
         slot = np.uint32(np.int32(place))  # unsigned, which spares the check for a negative index
+        slot = slot if slot < bins else np.uint32(0)  # only a score that overflowed lies outside
         histogram[slot, 0] += 1
         histogram[slot, 1] += place
 

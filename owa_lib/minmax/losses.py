@@ -12,7 +12,17 @@ import pandas as pd
 from sklearn.utils.extmath import row_norms
 
 from .._validation import Matrix
-from ._steps import DenseRows, SparseRows, as_rows, copy_to, add_hinge_gradient, add_log_loss_gradient, log_losses, method, times
+from ._compiling import method
+from ._steps import (
+    DenseRows,
+    SparseRows,
+    add_hinge_gradient,
+    add_log_loss_gradient,
+    as_rows,
+    copy_to,
+    log_losses,
+    times,
+)
 from ._worst import OUT, first_highest, worst_cell
 from .linear import best_threshold
 from .pairs import Hinge, Pairs
@@ -122,7 +132,7 @@ class PairwiseLoss(Loss):
 
     def measurable(self) -> np.ndarray:
         """Mark the groups that have both classes."""
-        return self.counts().all(axis=1)
+        return self.counts().min(axis=1) > 0
 
     def lacks(self, group: int, label: int) -> bool:
         """Tell whether that buffer has yet to fill."""
@@ -214,7 +224,7 @@ class LogLoss(Loss):
 
     def measurable(self) -> np.ndarray:
         """Mark the groups that have any rows."""
-        return self.counts().any(axis=1)
+        return self.counts().sum(axis=1) > 0
 
     def lacks(self, group: int, label: int) -> bool:
         """Say no: a point of either class teaches by itself."""

@@ -117,7 +117,9 @@ class OnlineMinMaxRanker(LinearRanker, OnlineModel):
             raise ValueError('The published form has no pairs across groups. Use pairs="within".')
         if self.as_published:
             return Variant(PrintedLoss, "within", self.buffer_size)
-        return Variant(PairwiseLoss, "within" if self.pairs == "within" else "all", self.buffer_size)
+        return Variant(
+            PairwiseLoss, "within" if self.pairs == "within" else "all", self.buffer_size
+        )
 
     def _caps(self, X: Matrix, positive: np.ndarray, codes: np.ndarray, groups: list) -> np.ndarray:
         kind = self._variant().pairs

@@ -13,7 +13,7 @@ from .._groups import by_cell, check_pairs, check_triple, encode_groups, groups_
 from .._runtime import serial_blas
 from .._scaling import entries, unit_variance
 from .._validation import Matrix, check_features, check_number, check_target, unchanged_on_error
-from ._notice import announce_compiling
+from ._compiling import announce_compiling
 from .linear import BinaryLinearModel
 from .losses import Loss
 from .selection import make_selector

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._validation import check_choice, check_weights
-from ._steps import method, uniform
+from ._compiling import method
+from ._steps import uniform
 
 allow = method("allow")
 

@@ -23,7 +23,7 @@ CHECKPOINTS = 256
 STOP = -1  # in place of a label
 
 # numba renews a loop on disk when its own file or its defaults change, but not for what it calls.
-_CALLED = ["_steps.py", "_worst.py", "losses.py", "selection.py"]
+_CALLED = ["_compiling.py", "_steps.py", "_worst.py", "losses.py", "selection.py"]
 _VERSION = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _CALLED))
 
 
@@ -38,7 +38,7 @@ class Descent(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """What a step writes and then forgets. Allocating these in the loop would slow its compiling."""
+    """What a step writes and then forgets."""
 
     x: np.ndarray  # the fresh point
     y: np.ndarray  # of length 1: its label
@@ -59,7 +59,8 @@ def take_steps(
 
     With pairs within groups, as in the slides, a cell is a group.
     """
-    # 1. The input is θ and the validation sets, and 2. the buffers are full. `Stream` sees to both.
+    # 1. Input: θ, and the validation sets, which `loss` holds.
+    # 2. Its buffers begin full: `Stream.run` sees to that.
     theta, theta_sum, picks, step_size, radius = descent
     x, y, gradient, rivals = scratch
     step, moved, cell = first_step, True, 0

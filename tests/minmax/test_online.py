@@ -1,6 +1,7 @@
 import pickle
 from collections import Counter, deque
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -230,3 +231,22 @@ def test_validation_rows_are_checked():
     started = OnlineMinMaxRanker(n_steps=5).fit_stream(WORLD.source(0), VALIDATION)
     with pytest.raises(ValueError, match="validation differs"):
         started.fit_stream(WORLD.source(0), (X + 1, y, groups))
+
+
+@pytest.mark.parametrize(("as_published", "patience"), [(False, 10_000), (True, 1000)])
+def test_the_wait_for_a_class_spans_calls_and_ends_once_it_has_come(as_published, patience):
+    one_group, left = (*VALIDATION[:2], np.zeros(270)), iter(range(10**6))
+    model = OnlineMinMaxRanker(as_published=as_published, buffer_size=1, n_steps=400)
+    with pytest.raises(ValueError, match=f"no negative point in {patience:,} draws"):
+        for _ in range(3):
+            model.fit_stream(lambda g: ([next(left), 1], 1), one_group)
+    assert next(left) == patience
+    labels = iter([0])
+    model.fit_stream(lambda g: ([0, 1], next(labels, 1)), n_steps=patience + 10)
+
+
+def test_a_read_only_pickle_goes_on(tmp_path):
+    model = OnlineMinMaxRanker(n_steps=300).fit_stream(WORLD.source(1), VALIDATION)
+    joblib.dump(model, tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r").fit_stream(WORLD.source(2))
+    assert mapped.history_.equals(model.fit_stream(WORLD.source(2)).history_)
