@@ -18,6 +18,7 @@ from .mixes import nearest_mix, worst_mix
 from .pairs import Hinge, Pairs
 
 MAX_WHITENED = 1500  # with more features, their covariance costs more than it saves
+MAX_ROWS = 500  # of a least-squares problem that is solved as it stands
 MEMORY = 40  # steps that L-BFGS remembers
 CURVATURE = 0.6  # a typical ratio of the risk's Hessian to the features' covariance
 SHARPEST = 1e-9  # below this, smoothing is lost in rounding error
@@ -62,6 +63,17 @@ def _preconditioner(Z: Matrix, pairs: Pairs, alpha: float) -> Callable[[np.ndarr
     hessian[np.diag_indices(d)] += alpha + 1e-10 * np.abs(hessian.diagonal())
     inverse = linalg.cho_solve(linalg.cho_factor(hessian), np.eye(d))
     return lambda v: inverse @ v
+
+
+def _shortened(columns: np.ndarray) -> np.ndarray:
+    """Replace long columns by short ones with the same products, which is all least squares sees.
+
+    On text, with a row for each word, `nnls` would otherwise take most of the solver's time.
+    """
+    if len(columns) <= MAX_ROWS:
+        return columns
+    spectrum, directions = np.linalg.eigh(columns.T @ columns)
+    return np.sqrt(spectrum.clip(0))[:, None] * directions.T
 
 
 class Solver:
@@ -154,7 +166,7 @@ class Solver:
         """
         a, g = (np.array(part) for part in zip(*self.cuts, strict=True))
         shortfall = objective - (a + g @ self.theta + self.alpha / 2 * self.theta @ self.theta)
-        slopes = (g + self.alpha * self.theta).T / np.sqrt(2 * self.alpha)
+        slopes = _shortened((g + self.alpha * self.theta).T) / np.sqrt(2 * self.alpha)
         system = np.vstack([np.ones(len(a)), shortfall / np.sqrt(1.5 * tol), slopes])
         mix = nnls(system, np.eye(1, len(system))[0], maxiter=100 * MEMORY)[0]
         mix /= mix.sum()

@@ -145,3 +145,14 @@ def test_one_group_is_least_squares_and_an_exact_fit_is_exact():
     assert_allclose(model.coef_, LinearRegression().fit(table, target).coef_, rtol=1e-7)
     assert_allclose(MinMaxRegressor().fit(X, X @ [2, -3] + 1, groups).coef_, [2, -3])
     assert_allclose(MinMaxRegressor().fit(X, np.full(len(X), 7.0), groups).predict(X), 7)
+
+
+@pytest.mark.parametrize("tol", [1e-4, 1e-7])
+def test_shortening_a_wide_problem_s_bounds_changes_nothing(tol, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((200, 700), density=0.03, rng=rng, format="csr")
+    y, groups = X @ rng.normal(size=700) > 0, np.arange(200) % 2
+    short = MinMaxRanker(min_count=1, alpha=0.1, tol=tol).fit(X, y, groups)
+    monkeypatch.setattr("owa_lib.minmax.certified.MAX_ROWS", 700)
+    whole = MinMaxRanker(min_count=1, alpha=0.1, tol=tol).fit(X, y, groups)
+    assert short.n_iter_ == whole.n_iter_ and short.gap_ == pytest.approx(whole.gap_, rel=1e-3)
