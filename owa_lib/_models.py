@@ -198,7 +198,13 @@ def fit_last(model: Any, rows: Rows) -> Any:
     return learner
 
 
+def seeds_of(model: Any) -> dict[str, Any]:
+    """Return a model's `random_state` parameters, at any depth, under their full names."""
+    params = model.get_params().items()
+    return {name: value for name, value in params if name.split("__")[-1] == "random_state"}
+
+
 def reseeded(model: Any, rng: np.random.Generator) -> Any:
     """Clone a model, with a new seed wherever it has one."""
-    seeds = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-    return clone(model).set_params(**{name: int(rng.integers(2**31 - 1)) for name in seeds})
+    seeds = {name: int(rng.integers(2**31 - 1)) for name in seeds_of(model)}
+    return clone(model).set_params(**seeds)

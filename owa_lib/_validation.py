@@ -1,6 +1,7 @@
 """Checks on what users pass in. Each error names the argument and the remedy."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import wraps
 from numbers import Integral, Real
@@ -138,6 +139,20 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
             "for example with SimpleImputer in a Pipeline."
         )
     return X
+
+
+@contextmanager
+def naming_the_cause(X: Any) -> Iterator[None]:
+    """If a user's model fails on `X`, point to any text or gaps. Only it knows what it can take."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        try:
+            check_matrix(X)
+        except ValueError as cause:
+            said = str(error).partition("\n")[0]
+            raise ValueError(f"estimator failed ({said}). A likely cause: {cause}") from error
+        raise
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:

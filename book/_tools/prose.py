@@ -66,6 +66,8 @@ def _directive(name: str, title: str, body: str) -> str:
             boxed = f"**{name.removeprefix('prf:').capitalize()}.** {body}"
             # Jupyter garbles a displayed formula inside a quotation.
             return f"***\n\n{boxed}\n\n***"
+        case "dropdown":
+            return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
         case "grid":
             return body
         case "grid-item-card":

@@ -1,5 +1,6 @@
 """The two models under the head: the user's classifier, and a light model of the groups."""
 
+from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
 from typing import Any, Self
@@ -10,10 +11,10 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from .._models import front_steps, transform
+from .._models import front_steps, seeds_of, transform
 from .._runtime import map_jobs
 from .._tables import TreeColumns, take_rows
-from .._validation import check_matrix
+from .._validation import naming_the_cause
 from .cells import Cells
 
 MAX_COLUMNS = 100  # that the group model reads: it grows a tree for each group in every round
@@ -34,24 +35,14 @@ def prepare(estimator: Any, seed: int) -> Any:
             f"LogisticRegression(), got {estimator!r}."
         )
     model = clone(estimator)
-    unset = [name for name, value in model.get_params().items() if value is None]
-    seeds = {name: seed for name in unset if name.split("__")[-1] == "random_state"}
+    seeds = {name: seed for name, value in seeds_of(model).items() if value is None}
     return model.set_params(**seeds) if seeds else model
 
 
 def fit_plain(model: Any, X: Any, y: np.ndarray) -> Any:
-    """Fit the classifier. Only it knows what it can take, so X is looked at once it has failed."""
-    try:
+    """Fit the classifier. A pipeline's failure says nothing of the raw table, so it stands alone."""
+    with nullcontext() if isinstance(model, Pipeline) else naming_the_cause(X):
         return model.fit(X, y)
-    except (TypeError, ValueError) as error:
-        if isinstance(model, Pipeline):
-            raise
-        try:
-            check_matrix(X)
-        except ValueError as cause:
-            said = str(error).partition("\n")[0]
-            raise ValueError(f"estimator failed ({said}). A likely cause: {cause}") from error
-        raise
 
 
 def plain_scores(model: Any, X: Any, pos_label: Any) -> np.ndarray:

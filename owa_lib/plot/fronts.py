@@ -73,8 +73,8 @@ def fairness_front(front: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     front : DataFrame
-        From `fairness_front`. Concatenate those of several splits to get means, with bars of one
-        standard error.
+        From `fairness_front`. Concatenate those of several splits to get means, with 95% intervals
+        as if the splits were independent.
     ax : Axes, optional
         Where to draw; by default a new figure.
 
@@ -89,7 +89,10 @@ def fairness_front(front: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     >>> ax = plot.fairness_front(fairness_front(X, y, groups))
     """
     runs, ax = front.groupby("fairness")[["overall_auc", "worst_auc"]], get_axes(ax)
-    means, errors = runs.mean(), runs.sem().fillna(0).to_numpy()
+    means, errors = (
+        runs.mean(),
+        (stdtrit(runs.count() - 1, 0.975) * runs.sem()).fillna(0).to_numpy(),
+    )
     (overall, worst), (dx, dy) = means.to_numpy().T, errors.T
     ax.errorbar(overall, worst, dy, dx, "o-", color=COLOURS[0], elinewidth=0.7)
     ax.margins(0.15)

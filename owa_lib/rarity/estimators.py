@@ -27,6 +27,7 @@ from .._validation import (
     check_matrix,
     check_target,
     check_weights,
+    naming_the_cause,
     unchanged_on_error,
 )
 from .._wrapping import HandsOn
@@ -153,7 +154,8 @@ class _OWAEstimator(HandsOn, MetaEstimatorMixin, BaseEstimator):
                     "p * prop below 1."
                 )
             self.classes_ = classes
-        fit_last(model, seen._replace(weights=weights))
+        with naming_the_cause(seen.X):
+            fit_last(model, seen._replace(weights=weights))
         self.estimator_ = model
         return weights
 

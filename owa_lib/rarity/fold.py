@@ -16,7 +16,7 @@ from .._models import Rows, fit_last, reseeded
 from .._runtime import serial_blas
 from .._scoring import Outputs, ask
 from .._tables import take_rows
-from .._validation import Matrix, check_classes
+from .._validation import Matrix, check_classes, naming_the_cause
 from ._newton import batched_logistic, can_batch
 
 JITTER = 1e-3  # of a weight: too little to matter, but enough to tip a learner that is on an edge
@@ -106,7 +106,8 @@ class Fold:
         if shape in self.lines:
             return self.lines[shape].as_model(self.learner, self.train.X)
         model = LastClass() if self.weighted_classes[shape].sum() == 1 else clone(self.learner)
-        return fit_last(model, self.train._replace(weights=self.weights[shape]))
+        with naming_the_cause(self.train.X):
+            return fit_last(model, self.train._replace(weights=self.weights[shape]))
 
     def answer(self, shape: int, methods: list[str]) -> Outputs:
         """Return what one shape's model says of the test rows."""

@@ -8,7 +8,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from . import audit_ranking, find_slices, large, peers, ranker_cv, scale, width
+from . import audit_ranking, find_slices, first_fit, large, peers, ranker_cv, scale, width
 
 PATH = Path(__file__).parents[2] / "owa_lib" / "notebook" / "results" / "bench.json"
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "scale": scale.measure,
     "width": width.measure,
     "audit_ranking": audit_ranking.measure,
+    "first_fit": first_fit.measure,
     "races": width.races,
     # These three need the census files.
     "ranker_cv": ranker_cv.measure,

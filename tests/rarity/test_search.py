@@ -268,3 +268,10 @@ def test_gaps_that_the_model_cannot_take_are_named():
     for model in (LogisticRegression(), make_pipeline(StandardScaler(), LogisticRegression())):
         with pytest.raises(ValueError, match="NaN or infinity in columns"):
             OWASearchCV(model).fit(frame, y)
+
+
+def test_text_that_a_model_for_gaps_cannot_take_is_named():
+    frame = pd.DataFrame({"a": X[:, 0], "town": np.where(minority, "Lille", "Lyon")})
+    for wrapper in (OWASearchCV, OWAClassifier):
+        with pytest.raises(ValueError, match=r"text.*\['town'\]"):
+            wrapper(ExtraTreeClassifier()).fit(frame, y)
