@@ -29,8 +29,10 @@ AMOUNT = re.compile(
 )
 # By decimal mark: the whole part, with any marks between thousands, and then the fraction.
 DIGITS = {
-    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d\d\d?)*[{other}' ]\d{{3}})(?:[{mark}](\d*))?")
-    for mark, other in [".,", ",."]
+    mark: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d\d\d?)*[{other}' ]\d{{3}})(?:[{mark}](\d*))?"
+    )
+    for mark, other in [(".", ","), (",", ".")]
 }
 PLAIN = re.compile(r"-?\d+(\.\d+)?")
 THREE_FIELDS = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)((?:[ T,].*)?)")
@@ -73,7 +75,9 @@ def each(column: pd.Series, read: Callable[[Any], Any]) -> pd.Series:
 def find_column(names: Iterable, wanted: Any) -> Any:
     """Return the name that is `wanted`, or else one that differs only in spelling."""
     names = list(names)
-    close = [name for name in names if name == wanted] or [n for n in names if key(n) == key(wanted)]
+    close = [name for name in names if name == wanted] or [
+        n for n in names if key(n) == key(wanted)
+    ]
     if not close:
         raise ValueError(f"No column is called {wanted!r}. There are {names}.")
     return close[0]

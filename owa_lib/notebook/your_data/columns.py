@@ -109,7 +109,9 @@ def examine(cells: pd.Series, missing: frozenset, as_labels: bool = False) -> Co
         return max(looks.mean(), known.isin(first[looks]).mean()) > 0.5
 
     if len(known) and cells.dtype != "category":
-        if mostly(first.map(lambda text: bool(THREE_FIELDS.fullmatch(text) or CLEAR_DATE.match(text)))):
+        if mostly(
+            first.map(lambda text: bool(THREE_FIELDS.fullmatch(text) or CLEAR_DATE.match(text)))
+        ):
             return Column(cells, _date_rules(cells.loc[first.index], gaps))
         amounts = first.map(AMOUNT.fullmatch)
         units = {unit_of(amount) if amount else None for amount in amounts}
@@ -148,8 +150,9 @@ def settle(column: Column, style: Style, notes: list[str], points: bool) -> Rule
         raise ValueError(f"{place(unclear)} is ambiguous. Add to options {', or '.join(ways)}.")
     rule = (chosen or column.rules)[0]
     notes.append(f"{place(unclear)} was read as {show(rule(unclear).iloc[0])}, and the rest alike.")
-    thousands = dotted and isinstance(rule, Numbers) and rule.decimal == ","
-    return replace(rule, whole=True) if thousands else rule  # type: ignore[call-arg]
+    if dotted and isinstance(rule, Numbers) and rule.decimal == ",":
+        return replace(rule, whole=True)
+    return rule
 
 
 def show(value: float | pd.Timestamp) -> str:
@@ -183,7 +186,7 @@ def useless(values: pd.Series) -> str | None:
         return "an ID"
     if values.dtype.kind == "f" and distinct == len(known) and (known % 1 == 0).all():
         return "a row number" if known.max() - known.min() < 1.2 * distinct else None
-    return "an ID or free text" if values.dtype == object and distinct > len(known) / 2 else None
+    return "an ID or free text" if values.dtype.kind == "O" and distinct > len(known) / 2 else None
 
 
 def suspect_codes(values: pd.Series) -> list[float]:
@@ -208,7 +211,9 @@ def remarks(cells: pd.Series, values: pd.Series, rule: Rule) -> list[str]:
     if isinstance(rule, Labels):
         merged = values.notna() & (text != each(values, tidy))
         if merged.any():
-            said.append(f"merged spellings, as {text[merged].iloc[0]!r} with {values[merged].iloc[0]!r}")
+            said.append(
+                f"merged spellings, as {text[merged].iloc[0]!r} with {values[merged].iloc[0]!r}"
+            )
     if isinstance(rule, Numbers):
         said += [f"in {rule.unit}"] * bool(rule.unit)
         if text.str.match(r"0\d").any():

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections import Counter
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import duckdb
@@ -16,7 +17,10 @@ from ..._tables import as_frame, is_frame
 from .cells import AMOUNT, each, key, spelling, tidy
 
 USUAL = ["utf-8", "windows-1252"]  # the encodings of a file that has no byte-order mark
-OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
 TOP = 100  # rows among which the header is sought
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean):?")
 
@@ -30,13 +34,20 @@ def count_rows(index: pd.Index) -> str:
     return f"{len(index):,} row{plural} ({index.name}{plural} {first})"
 
 
-def _separator(text: str) -> str:
+def _separator(text: str, target: Any) -> str:
+    """Ask DuckDB, and show it no title: a comma there would outweigh the table's semicolons."""
+    lines = text.split("\n", 10 * TOP)[:-1] or [text]
+    naming = (k for k, line in enumerate(lines) if _names(line, target))
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=OFFLINE) as database:
         sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(text.split("\n", 10 * TOP)[: 10 * TOP]), "utf-8")
-        query = """select Delimiter from sniff_csv(
-            ?, all_varchar=true, header=false, null_padding=true, strict_mode=false)"""
+        sample.write_text("\n".join(lines[next(naming, 0) :]), "utf-8")
+        query = "select Delimiter from sniff_csv(?, all_varchar=true, ignore_errors=true)"
         return database.execute(query, [str(sample)]).fetchall()[0][0]
+
+
+def _names(line: str, target: Any) -> bool:
+    pieces = re.split(r'[,;\t|"]', line)
+    return len(pieces) > 1 and key(target) in map(key, pieces)
 
 
 def _split(text: str, separator: str) -> Rows:
@@ -47,11 +58,13 @@ def _split(text: str, separator: str) -> Rows:
         for cells in reader:
             # A stray quote draws whole rows into one cell.
             inner = [] if reader.line_num == line else "".join(cells).split("\n")[1:-1]
-            if inner and min(part.count(separator) for part in inner) >= max(len(cells) - 1, 1):
+            if inner and median(part.count(separator) for part in inner) >= max(len(cells) - 1, 1):
                 raise csv.Error
             rows[line], line = cells, reader.line_num + 1
     except csv.Error:
-        raise ValueError(f'Line {line} opens a quote (") that it does not close. Mend it.') from None
+        raise ValueError(
+            f'Line {line} opens a quote (") that it does not close. Mend it.'
+        ) from None
     return rows
 
 
@@ -101,7 +114,8 @@ def _units_row(text: pd.DataFrame) -> bool:
     first = text.iloc[0][text.iloc[0] != ""]
     below = text[first.index].iloc[1:]
     numbers = below.head(5).map(AMOUNT.fullmatch).notna().all().any()
-    return bool(numbers and not any(map(AMOUNT.fullmatch, first)) and not (below == first).any().any())
+    words = not any(map(AMOUNT.fullmatch, first))
+    return bool(numbers and words and not (below == first).any().any())
 
 
 def _data_rows(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -131,15 +145,17 @@ def _data_rows(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _read_text(
-    path: Path, encoding: str | None, separator: str | None, notes: list[str]
+    path: Path, target: Any, encoding: str | None, separator: str | None, notes: list[str]
 ) -> tuple[Rows, str]:
     decoded = UnicodeDammit(path.read_bytes(), [encoding] if encoding else [], user_encodings=USUAL)
     if not (used := decoded.original_encoding or "utf").lower().startswith("utf"):
-        notes.append(f"The text was read as {used}. If letters look wrong, add encoding= to options.")
+        notes.append(
+            f"The text was read as {used}. If letters look wrong, add encoding= to options."
+        )
     text = io.StringIO(decoded.unicode_markup, newline=None).read()
     if not text.strip():
         raise ValueError(f"{path.name} is empty. Check that it was saved in full.")
-    separator = separator or _separator(text)
+    separator = separator or _separator(text, target)
     return _split(text, separator), separator
 
 
@@ -176,7 +192,7 @@ def read_cells(
         if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
             rows = _read_sheet(path, target, notes)
         else:
-            rows, separator = _read_text(path, encoding, separator, notes)
+            rows, separator = _read_text(path, target, encoding, separator, notes)
         return _data_rows(_below_header(rows, target, names, notes), notes), separator
     table = as_frame(source)
     table = table.set_axis(_distinct(list(names or table.columns)), axis=1)

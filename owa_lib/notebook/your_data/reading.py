@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,29 +14,12 @@ from ..._validation import check_choice
 from . import columns
 from .cells import GAPS, Dates, Labels, Numbers, Rule, each, find_column, key, place, read_rows
 from .columns import Style, describe, examine, label_rule, show
+from .data import Data
 from .files import count_rows, read_cells
 
 MIN_ROWS, MIN_CLASS, MIN_SUBJECTS, MAX_GROUPS = 50, 8, 20, 20
 MAX_CLASSES = 10  # whole numbers in a target, beyond which it is taken for a quantity
 KINDS = {Numbers: "number", Dates: "date", Labels: "labels"}
-
-
-@dataclass
-class Data:
-    """A table as it was read. Its rows are numbered from 0."""
-
-    X: pd.DataFrame  # numbers, dates and labels
-    y: pd.Series
-    g: pd.Series | None  # each row's group
-    subjects: pd.Series | None
-    classify: bool
-    positive: Any  # None unless there are two classes
-    scoring: Any  # the metric, as scikit-learn takes it
-    metric: str  # and in words
-    rules: dict[str, Rule]  # by which the cells became X
-    columns: pd.DataFrame  # what became of each column
-    notes: list[str]  # what else was done
-    doubts: list[str]  # what only the reader can settle
 
 
 def _listed(value: Any) -> list:
@@ -56,7 +38,9 @@ def _with_target(table: pd.DataFrame, name: str, gaps: frozenset, notes: list[st
     if absent.any():
         marks = sorted(set(each(table[name][absent], columns.tidy)) - {""})
         remedy = f", or one of {marks}. If those are classes, add labels=[{name!r}] to options"
-        notes.append(f"Left out {count_rows(table.index[absent])}: no target{remedy * bool(marks)}.")
+        notes.append(
+            f"Left out {count_rows(table.index[absent])}: no target{remedy * bool(marks)}."
+        )
     if (~absent).sum() < MIN_ROWS:
         raise ValueError(
             f"{(~absent).sum()} rows have a value of {name!r}, which is too few to train a model "
@@ -94,10 +78,11 @@ def _classes(y: pd.Series) -> pd.Series:
     elif set(keys := each(y, key)) == {"true", "false"}:
         y = keys == "true"
     if len(small := y[y.map(y.value_counts()) < MIN_CLASS].astype(object)):
+        marks = {y.name: small.unique().tolist()[:10]}
         raise ValueError(
             f"{place(small)} is a class of under {MIN_CLASS} rows. Mend or merge such classes, or "
-            f"leave them out with missing={{{y.name!r}: {small.unique().tolist()[:10]}}} in options."
-            ' If the target is a quantity, set task = "regression".'
+            f"leave them out with missing={marks} in options. If the target is a quantity, set "
+            'task = "regression".'
         )
     return y
 
@@ -120,7 +105,9 @@ def _read_target(y: pd.Series, task: str, notes: list[str]) -> tuple[pd.Series, 
 def _positive(y: pd.Series, classify: bool, wanted: Any) -> Any:
     classes = sorted(y.unique().tolist()) if classify else []
     if wanted is None:
-        return (1 if 1 in classes and y.dtype != bool else classes[1]) if len(classes) == 2 else None
+        return (
+            (1 if 1 in classes and y.dtype != bool else classes[1]) if len(classes) == 2 else None
+        )
     if len(classes) != 2:
         raise ValueError(f"{y.name!r} does not hold two classes, so set positive = None.")
     for label in classes:
@@ -154,7 +141,9 @@ def _scoring(metric: Any, y: pd.Series, classify: bool, positive: Any) -> tuple[
 def _read_groups(values: pd.DataFrame) -> pd.Series:
     for name, column in values.items():
         if column.isna().all():
-            raise ValueError(f"The group column {name!r} is empty. Fill it, or take it out of groups.")
+            raise ValueError(
+                f"The group column {name!r} is empty. Fill it, or take it out of groups."
+            )
     named = [f"{name} = " + column.fillna("(missing)") for name, column in values.items()]
     g = named[0].str.cat(named[1:], sep=", ") if len(named) > 1 else named[0]
     if g.nunique() > MAX_GROUPS:
@@ -182,10 +171,11 @@ def _doubts(values: pd.DataFrame, uses: dict[str, str], has_subject: bool) -> li
     for name, column in values.items():
         if column.dtype.kind == "f" and uses[name] in ("number", "target"):
             for code in columns.suspect_codes(column):
+                rows = count_rows(column.index[column == code])
                 doubts.append(
-                    f"Column {name!r} holds {show(code)} in {count_rows(column.index[column == code])}"
-                    f", which was taken as a measurement. If it stands for a gap, add "
-                    f"missing={{{name!r}: [{show(code)}]}} to options."
+                    f"Column {name!r} holds {show(code)} in {rows}, which was taken as a "
+                    f"measurement. If it stands for a gap, add missing={{{name!r}: [{show(code)}]}}"
+                    " to options."
                 )
         if uses[name] == "left out: an ID" and not has_subject and not column.dropna().is_unique:
             doubts.append(
