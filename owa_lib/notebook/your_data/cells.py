@@ -85,7 +85,8 @@ def find_column(names: Iterable, wanted: Any) -> Any:
 
 def place(cells: pd.Series) -> str:
     """Name the first of some cells, by its column, line and value."""
-    return f"Column {cells.name!r}, {cells.index.name or 'row'} {cells.index[0]}: {cells.iloc[0]!r}"
+    (value,) = cells.head(1).tolist()
+    return f"Column {cells.name!r}, {cells.index.name or 'row'} {cells.index[0]}: {value!r}"
 
 
 def unit_of(amount: re.Match) -> str:
