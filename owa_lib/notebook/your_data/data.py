@@ -1,12 +1,15 @@
 """A table as it was read, and its split into training rows and held-out rows."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from ..._folds import deal_folds, find_subjects
+from ..._scoring import measure
 from .cells import Rule
 
 
@@ -26,6 +29,19 @@ class Data:
     columns: pd.DataFrame  # what became of each column
     notes: list[str]  # what else was done
     doubts: list[str]  # what only the reader can settle
+
+    def guess(self, rows: "Data") -> float:
+        """Score, on `rows`, always answering the commonest class or the mean of these rows."""
+        fixed = (DummyClassifier() if self.classify else DummyRegressor()).fit(self.X, self.y)
+        with warnings.catch_warnings(action="ignore"):  # of the classes that it never predicts
+            metric = measure(fixed, rows.X, rows.y.to_numpy(), self.scoring)
+        return metric.score(np.arange(len(rows.y)))
+
+    @property
+    def unit(self) -> float:
+        """The metric's scale: 1 for a share, and for an error, that of always answering alike."""
+        error = -self.guess(self)
+        return error if error > 1e-12 else 1.0
 
 
 def split(data: Data, random_state: int = 0) -> tuple[Data, Data]:

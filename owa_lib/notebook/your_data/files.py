@@ -37,10 +37,10 @@ def count_rows(index: pd.Index) -> str:
 def _separator(text: str, target: Any) -> str:
     """Ask DuckDB, and show it no title: a comma there would outweigh the table's semicolons."""
     lines = text.split("\n", 10 * TOP)[:-1] or [text]
-    naming = (k for k, line in enumerate(lines) if _names(line, target))
+    start = next((k for k, line in enumerate(lines) if _names(line, target)), len(lines) // 2)
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=OFFLINE) as database:
         sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(lines[next(naming, 0) :]), "utf-8")
+        sample.write_text("\n".join(lines[start:]), "utf-8")
         query = "select Delimiter from sniff_csv(?, all_varchar=true, ignore_errors=true)"
         return database.execute(query, [str(sample)]).fetchall()[0][0]
 
@@ -93,6 +93,8 @@ def _below_header(rows: Rows, target: Any, names: list | None, notes: list[str])
             f"No column is called {target!r}. Line {line} holds {rows[line][:50]}. If the file has "
             'no header, add names=[...] to options. If it is wrongly split, add separator=";".'
         )
+    if names and len(names) > (width := max(map(len, rows.values()))):
+        raise ValueError(f"names lists {len(names)} columns, and the file has {width}.")
     names = list(names or rows[header])
     if header > 1:
         notes.append(f"The header is on line {header}. What stands above it was left out.")

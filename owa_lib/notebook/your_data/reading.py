@@ -1,15 +1,12 @@
 """From a table and the reader's settings to what a model needs."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from ..._scoring import measure
 from ..._validation import check_choice
 from . import columns
 from .cells import GAPS, Dates, Labels, Numbers, Rule, each, find_column, key, place, read_rows
@@ -117,24 +114,20 @@ def _positive(y: pd.Series, classify: bool, wanted: Any) -> Any:
 
 
 def _scoring(metric: Any, y: pd.Series, classify: bool, positive: Any) -> tuple[Any, str]:
-    """Point the metric at the positive class, name it, and try it before any long work."""
+    """Point the metric at the positive class, and name it."""
     scoring = metric
-    words = metric if isinstance(metric, str) else "score"
-    if metric is None:
-        words = "accuracy" if classify else "R²"
+    words = "accuracy" if classify else "R²"
+    if isinstance(metric, str):
+        words = metric.replace("neg_", "negated ").replace("roc_auc", "AUC").replace("_", " ")
+    elif metric is not None:
+        words = "score"
     if positive is not None and metric in ("recall", "precision", "f1", "average_precision"):
-        function, words = getattr(metrics, f"{metric}_score"), f"{metric} of {positive!r}"
+        function, words = getattr(metrics, f"{metric}_score"), f"{words} of {positive!r}"
         if metric == "average_precision":
             methods = ("decision_function", "predict_proba")
             scoring = metrics.make_scorer(function, pos_label=positive, response_method=methods)
         elif positive != _positive(y, classify, None):  # the one that the library assumes
             scoring = metrics.make_scorer(function, pos_label=positive, zero_division=np.nan)
-    guess = (DummyClassifier() if classify else DummyRegressor()).fit(y, y)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            measure(guess, y.to_frame(), y.to_numpy(), scoring)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"metric = {metric!r} does not suit {y.name!r}: {error}") from None
     return scoring, words
 
 
@@ -300,7 +293,7 @@ def read(
         _check_subjects(values[name], table[name])
     positive = _positive(y, classify, positive)
     rows = values.reset_index(drop=True)
-    return Data(
+    data = Data(
         rows[inputs],
         rows[target],
         _read_groups(rows[groups]) if groups else None,
@@ -313,3 +306,8 @@ def read(
         notes=notes,
         doubts=_doubts(values, uses, bool(who)),
     )
+    try:
+        data.guess(data)  # so that a wrong metric fails here, before any long work
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"metric = {metric!r} does not suit {target!r}: {error}") from None
+    return data

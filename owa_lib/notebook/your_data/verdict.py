@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from IPython.display import display
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from ..._scoring import measure
 from ..text import num
 from .data import Data
 from .saving import Saved
@@ -50,9 +48,7 @@ def overall(train: Data, data: Data, report: pd.DataFrame) -> list[str]:
         f"On {whole['n']:,} held-out rows, the plain model's {data.metric} is "
         f"{_number(whole['score'])} (between {_number(low)} and {_number(high)})."
     ]
-    fixed = (DummyClassifier() if data.classify else DummyRegressor()).fit(train.X, train.y)
-    guess = measure(fixed, data.X, data.y.to_numpy(), data.scoring).score(np.arange(len(data.y)))
-    if not np.isnan(guess):
+    if not np.isnan(guess := train.guess(data)):
         doubt = "" if low > guess else ", and the model is not clearly better"
         answer = "the commonest class" if data.classify else "the mean"
         said.append(f"Always answering {answer} scores {_number(guess)}{doubt}.")
@@ -101,20 +97,28 @@ def failures(data: Data, report: pd.DataFrame, slices: pd.DataFrame) -> list[str
     return said
 
 
+def _gain(change: pd.DataFrame, metric: str) -> list[str]:
+    """Say what weights did to the first band of an audit, and to all rows."""
+    whole, rare = change.iloc[0], change.iloc[1]
+    if rare["too_small"] or np.isnan(rare["change"]):
+        gain = f"The {rare['n']} rare held-out rows are too few to say whether that helped."
+    else:
+        gain = f"{OUTCOMES[_direction(rare)]}: on {_audited(rare)}, {metric} went {_change(rare)}."
+    return [gain, _cost(whole, metric, "score")]
+
+
 def weights(data: Data, search: Any, change: pd.DataFrame | None) -> list[str]:
-    """Say what the search chose, and what that did to the first band of `change`."""
+    """Say what the search chose and, unless that was the plain model, what `change` shows of it."""
     tried = f"The search tried {len(search.results_) - 1} shapes of weights on the training rows"
     if change is None:
         kept = "None clearly helped the rare rows within the budget, so it kept the plain model."
-        return [f"{tried}.", kept]
-    whole, rare = change.iloc[0], change.iloc[1]
-    said = [f"{tried}, and chose {search.phi_}."]
-    if rare["too_small"] or np.isnan(rare["change"]):
-        said.append(f"The {rare['n']} rare held-out rows are too few to say whether that helped.")
+        said = [f"{tried}.", kept]
     else:
-        outcome = OUTCOMES[_direction(rare)]
-        said.append(f"{outcome}: on {_audited(rare)}, {data.metric} went {_change(rare)}.")
-    return [*said, _cost(whole, data.metric, "score")]
+        said = [f"{tried}, and chose {search.phi_}.", *_gain(change, data.metric)]
+    if search.held_back_ is not None:
+        cost = _number(search.held_back_["drop"])
+        said.append(f"A shape that did better there costs {cost} overall, which max_drop forbids.")
+    return said
 
 
 def _cost(whole: pd.Series, metric: str, score: str) -> str:

@@ -228,7 +228,9 @@ def test_the_message_names_the_cause(read, name):
 
 
 def test_names_serve_for_a_missing_header(read):
-    assert_clean(read("a remark\n" + BODY, names=HEADER.split(",")))
+    assert_clean(read("|a remark\n" + BODY, names=HEADER.split(",")))
+    with pytest.raises(ValueError, match="8 columns, and the file has 7"):
+        read(BODY, names=["extra", *HEADER.split(",")])
 
 
 @pytest.mark.parametrize(
@@ -306,3 +308,10 @@ def test_a_split_keeps_subjects_whole_and_classes_balanced(read):
 def test_no_other_chapter_loads_duckdb_or_skrub():
     script = "import sys, owa_lib.notebook; assert not {'duckdb', 'skrub'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_error_has_the_target_s_scale_and_a_share_has_none(read):
+    spend = clean()["spend"]
+    unit = read(clean(), "spend", metric="neg_mean_absolute_error").unit
+    assert unit == pytest.approx((spend - spend.mean()).abs().mean())
+    assert read(clean(), "spend").unit == read(clean(), metric="precision").unit == 1

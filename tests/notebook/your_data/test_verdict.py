@@ -12,7 +12,7 @@ from owa_lib.notebook.your_data import verdict
 
 DATA = SimpleNamespace(metric="accuracy")
 NO_SLICES = pd.DataFrame(columns=["slice", "n", "score", "elsewhere"])
-SEARCH = SimpleNamespace(results_=range(11), phi_=PiecewiseLinear(5, 0.1))
+SEARCH = SimpleNamespace(results_=range(11), phi_=PiecewiseLinear(5, 0.1), held_back_=None)
 
 
 def line(name, kind, score, change=0.0, reach=0.02, n=1000, metric="accuracy"):
@@ -88,3 +88,9 @@ def test_the_ranker_is_judged_on_the_plain_model_s_worst_cell(improved, changes,
     tables = (table.rename(columns={"score": "auc"}) for table in (cells, whole))
     said = verdict.ranking(SimpleNamespace(improved_=improved), *tables)
     assert re.search(words, " ".join(said))
+
+
+def test_a_search_that_kept_the_plain_model_names_what_the_budget_held_back():
+    assert verdict.weights(DATA, SEARCH, None)[-1].endswith("kept the plain model.")
+    search = SimpleNamespace(**vars(SEARCH) | {"held_back_": {"drop": 0.05}})
+    assert "costs 0.050 overall" in verdict.weights(DATA, search, None)[-1]
