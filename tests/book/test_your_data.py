@@ -17,7 +17,9 @@ from owa_lib import PiecewiseLinear
 CHAPTER = Path(__file__).parents[2] / "book" / "practice" / "your-data.md"
 CELLS = [cell for cell in jupytext.read(CHAPTER).cells if cell.cell_type == "code"]
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(too small to judge|no pairs|does not exist in)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(too small to judge|too few for|no pairs|does not exist in)"
+)
 
 
 @pytest.fixture
@@ -25,17 +27,17 @@ def run(tmp_path, monkeypatch):
     """Save a table, and run all but the exercises on it, with few trees and one shape."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("owa_lib.notebook.setup", lambda: None)  # it changes global settings
-    monkeypatch.setattr("owa_lib.rarity.search.search_grid", lambda: [PiecewiseLinear(5, 0.1)])
     monkeypatch.setattr(plt, "show", lambda: plt.gcf().canvas.draw())  # fails on a bad formula
 
     def run(table, **settings):
         table.to_csv("table.csv", index=False, sep=";", decimal=",")
-        scope, pages = {}, []
+        scope, pages = {"shapes": [PiecewiseLinear(5, 0.1)]}, []
         monkeypatch.setattr(
             "owa_lib.notebook.your_data.verdict.display", lambda page, raw: pages.append(page)
         )
         for cell in CELLS:
             source = cell.source.replace("Trees(", "Trees(max_iter=20, ")
+            source = source.replace("max_drop=budget", "max_drop=budget, shapes=shapes, cv=2")
             if "parameters" in (tags := cell.metadata.get("tags", [])):
                 for name, value in ({"table": "table.csv"} | settings).items():
                     source = re.sub(rf"(?m)^{name} = .*", f"{name} = {value!r}", source)
@@ -110,7 +112,7 @@ def test_regression_with_two_group_columns_and_a_code(run):
     table = subscribers()
     table.loc[:2, "hours"] = -999
     scope = run(table, target="spend", groups=["age", "plan"], metric="neg_mean_absolute_error")
-    assert "age = old, plan = (missing)" in scope["before"]["slice"].tolist()
+    assert "old, plan missing" in scope["before"]["slice"].tolist()
     assert re.search(
         "(?s)not clearly better.*Still to check.*-999", scope["said"]
     )  # spend is noise

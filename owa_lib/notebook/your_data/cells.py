@@ -21,11 +21,12 @@ NO_NUMBER = GAPS | {"na", "n.a", "none", "nil", "nat", "missing", "unknown", "-"
 NO_NUMBER |= {"inf", "-inf", "infinity", "-infinity"}
 
 PUNCTUATION = str.maketrans("−–—‘’“”", "---''\"\"", "\u200b\ufeff")
-CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|Rs\.?"
+CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|zł|kr\.?|Rs\.?"
+WORD = r"(?:[^\W\d_]|[%°/$€£¥₹₩₽₺]){1,12}(?:(?<=m)[23])?"
 AMOUNT = re.compile(
-    rf"(?P<front>[-+( ]*(?P<currency>{CURRENCY})?[-+( ]*)"
+    rf"(?P<front>[-+(~≈' ]*(?P<currency>{CURRENCY})?[-+( ]*)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d+)?(?P<back>[-+)]?) ?"
-    r"(?P<unit>(?!st$|nd$|rd$|th$)(?:per )?(?:[^\W\d_]|[%°/$€£¥₹₩₽₺]){1,12}(?:(?<=m)[23])?)?\.?\)?"
+    rf"(?P<unit>(?!(?:st|nd|rd|th)\b){WORD}(?: {WORD})?)?\.?\)?"
 )
 # By decimal mark: the whole part, with any marks between thousands, and then the fraction.
 DIGITS = {
@@ -36,6 +37,7 @@ DIGITS = {
 }
 PLAIN = re.compile(r"-?\d+(\.\d+)?")
 THREE_FIELDS = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)((?:[ T,].*)?)")
+CLOCK = re.compile(r"(?:(\d+) days? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 CLEAR_DATE = re.compile(  # in which the day cannot be taken for the month
     rf"(?i)(?:19|20)\d\d-[01]\d$|(?:[a-z]+,? )?(?:\d\d?\w*[-./ ]+{MONTH}[-,/ ]+\d\d"
@@ -67,7 +69,10 @@ def key(cell: Any) -> str:
 
 def each(column: pd.Series, read: Callable[[Any], Any]) -> pd.Series:
     """Apply a function to a column, once for each distinct cell."""
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    try:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # cells that hold lists
+        codes, distinct = pd.factorize(column.map(spelling))
     values = pd.Series([read(cell) for cell in distinct.tolist()], dtype=object)
     return values.iloc[codes].set_axis(column.index).rename(column.name)
 
@@ -120,7 +125,33 @@ class Numbers:
     def __call__(self, column: pd.Series) -> pd.Series:
         """Read a column."""
         remedy = "a number like those in the training file. Mend it, or read it with dtype=str"
-        return _read_all(column, self.read, remedy).astype(float)
+        values, plain = np.empty(len(column)), self.plain(column)
+        values[plain] = column[plain].astype(float)
+        values[~plain] = _read_all(column[~plain], self.read, remedy)
+        return pd.Series(values, column.index, name=column.name)
+
+    def plain(self, column: pd.Series) -> np.ndarray:
+        """Mark the cells that pandas reads as `read` would, and far faster."""
+        numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
+        codes = [float(gap) for gap in self.gaps if PLAIN.fullmatch(gap)]
+        return np.isfinite(numbers) & ~np.isin(numbers, codes) & (self.decimal == ".")
+
+
+@dataclass(frozen=True)
+class Hours:
+    """Reads times of day and durations, such as 10:30, as hours."""
+
+    gaps: frozenset = NO_NUMBER
+
+    def read(self, cell: Any) -> float | None:
+        """Return a cell's hours, NaN for a gap, and None if it is neither."""
+        if clock := CLOCK.fullmatch(tidy(cell)):
+            return float(np.array(clock.groups("0"), dtype=float) @ [24, 1, 1 / 60, 1 / 3600])
+        return np.nan if key(cell) in self.gaps else None
+
+    def __call__(self, column: pd.Series) -> pd.Series:
+        """Read a column."""
+        return _read_all(column, self.read, "a time such as 10:30. Mend it").astype(float)
 
 
 @dataclass(frozen=True)
@@ -165,7 +196,7 @@ class Labels:
         return each(column, lambda cell: self.spellings.get(key(cell)))
 
 
-Rule = Numbers | Dates | Labels
+Rule = Numbers | Hours | Dates | Labels
 
 
 def _read_all(column: pd.Series, read: Callable[[Any], Any], expected: str) -> pd.Series:

@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from .cells import (
     AMOUNT,
     CLEAR_DATE,
+    CLOCK,
     CURRENCY,
     GAPS,
     NO_NUMBER,
     THREE_FIELDS,
     Dates,
+    Hours,
     Labels,
     Numbers,
     Rule,
@@ -26,9 +29,11 @@ from .cells import (
     unit_of,
 )
 
+MAX_UNITS = 6  # in a column, beyond which its cells are text, such as addresses
 FEW = 20  # distinct values, up to which a column is never taken for an ID
 ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$|^Unnamed: 0$")
-CODE = re.compile(r"-9|-?99+(\.9+)?|-1")  # numbers that often stand for "not known"
+NINES = [float("9" * k + tail) for k in range(2, 11) for tail in ("", ".9", ".99")]
+CODES = [-1, -9, *NINES, *(-nines for nines in NINES)]  # which often stand for "not known"
 PANDAS_GAPS = ("none", "na")  # labels here, which pandas.read_csv turns into NaN
 
 
@@ -97,28 +102,46 @@ def _date_rules(cells: pd.Series, gaps: frozenset) -> list[Rule]:
     return _fitting(cells, [Dates(gaps, order) for order in orders], "a date")
 
 
+def _is_date(text: str) -> re.Match | None:
+    return THREE_FIELDS.fullmatch(text) or CLEAR_DATE.match(text)
+
+
+def _rules(cells: pd.Series, gaps: frozenset) -> list[Rule] | None:
+    """Return the rules for a column that mostly holds numbers, dates or times, or else None."""
+    if cells.dtype == "category" or pd.api.types.infer_dtype(cells) == "boolean":
+        return None
+    plain = Numbers(gaps).plain(cells)
+    if plain.any() and cells.dtype.kind in "iuf":
+        return [Numbers(gaps)]
+    if plain.any() and each(cells[~plain], key).isin(gaps).all():
+        commas = Numbers(gaps, ",")
+        also = all(commas.read(cell) is not None for cell in cells.unique())
+        return [Numbers(gaps), commas] if also else [Numbers(gaps)]
+    known = each(cells, tidy)[~each(cells, key).isin(gaps)]
+    first = known.drop_duplicates()
+
+    def mostly(looks: Callable[[str], Any]) -> bool:
+        """Say whether over half of the cells, or of their distinct values, have this look."""
+        alike = first[first.map(looks).notna()]
+        return 2 * len(alike) > len(first) or 2 * known.isin(alike).sum() > len(known)
+
+    if mostly(_is_date):
+        return _date_rules(cells.loc[first.index], gaps)
+    if mostly(CLOCK.fullmatch):
+        return _fitting(cells.loc[first.index], [Hours(gaps)], "a time")
+    units = {unit_of(amount) if amount else None for amount in first.map(AMOUNT.fullmatch)}
+    # Where each value has words of its own, as in "1 poor" and "2 fair", the values are labels.
+    if mostly(AMOUNT.fullmatch) and len(units) <= min(MAX_UNITS, max(len(first) - 1, 1)):
+        return _number_rules(cells.loc[first.index], gaps)
+    return None
+
+
 def examine(cells: pd.Series, missing: frozenset, as_labels: bool = False) -> Column:
     """Find the rules that fit a column. `missing` holds the user's own marks of a gap."""
     if as_labels:
         return Column(cells, [label_rule(cells, missing | {""})])
-    gaps = NO_NUMBER | missing
-    known = each(cells, tidy)[~each(cells, key).isin(gaps)]
-    first = known.drop_duplicates()
-
-    def mostly(looks: pd.Series) -> bool:
-        return max(looks.mean(), known.isin(first[looks]).mean()) > 0.5
-
-    if len(known) and cells.dtype != "category":
-        if mostly(
-            first.map(lambda text: bool(THREE_FIELDS.fullmatch(text) or CLEAR_DATE.match(text)))
-        ):
-            return Column(cells, _date_rules(cells.loc[first.index], gaps))
-        amounts = first.map(AMOUNT.fullmatch)
-        units = {unit_of(amount) if amount else None for amount in amounts}
-        # Two values that are not alike, such as "0" and "many", lose nothing as labels.
-        if mostly(amounts.notna()) and (len(first) > 2 or len(units) == 1):
-            return Column(cells, _number_rules(cells.loc[first.index], gaps))
-    return Column(cells, [label_rule(cells, GAPS | missing)])
+    rules = _rules(cells, NO_NUMBER | missing)
+    return Column(cells, rules or [label_rule(cells, GAPS | missing)])
 
 
 def _manner(rule: Rule) -> str | None:
@@ -127,7 +150,8 @@ def _manner(rule: Rule) -> str | None:
 
 def shown_style(columns: list[Column]) -> Style:
     """Return the style that the columns with one reading show, if they agree."""
-    shown = {_manner(column.rule) for column in columns if len(column.rules) == 1}
+    written = [column for column in columns if column.cells.dtype.kind == "O"]
+    shown = {_manner(column.rule) for column in written if len(column.rules) == 1}
     marks, orders = shown & {".", ","}, shown & {"dmy", "mdy", "ymd"}
     return Style(*(found.pop() if len(found) == 1 else None for found in (marks, orders)))
 
@@ -191,7 +215,7 @@ def useless(values: pd.Series) -> str | None:
 
 def suspect_codes(values: pd.Series) -> list[float]:
     """List numbers such as −999 that stand apart from the rest, by their sign or their size."""
-    codes = [value for value in values.dropna().unique() if CODE.fullmatch(f"{value:.10g}")]
+    codes = values[values.isin(CODES)].unique()
     rest = values[~values.isin(codes)].dropna()
     if rest.nunique() < 2:
         return []

@@ -86,6 +86,8 @@ def _distinct(names: list) -> list[str]:
 
 
 def _below_header(rows: Rows, target: Any, names: list | None, notes: list[str]) -> pd.DataFrame:
+    if not rows:
+        raise ValueError("The file is empty. Check that it was saved in full.")
     header = 0 if names else _header(rows, target)
     if header is None:
         line = max(list(rows)[:TOP], key=lambda line: len(rows[line]))
@@ -150,13 +152,18 @@ def _read_text(
     path: Path, target: Any, encoding: str | None, separator: str | None, notes: list[str]
 ) -> tuple[Rows, str]:
     decoded = UnicodeDammit(path.read_bytes(), [encoding] if encoding else [], user_encodings=USUAL)
+    if not decoded.unicode_markup:
+        return {}, ""
+    if decoded.contains_replacement_characters:
+        raise ValueError(
+            f"{path.name} is not text in a known encoding. Save it as CSV in UTF-8 or as .xlsx, or "
+            'add its encoding to options, as in encoding="shift_jis".'
+        )
     if not (used := decoded.original_encoding or "utf").lower().startswith("utf"):
         notes.append(
             f"The text was read as {used}. If letters look wrong, add encoding= to options."
         )
     text = io.StringIO(decoded.unicode_markup, newline=None).read()
-    if not text.strip():
-        raise ValueError(f"{path.name} is empty. Check that it was saved in full.")
     separator = separator or _separator(text, target)
     return _split(text, separator), separator
 
@@ -165,12 +172,10 @@ def _read_sheet(path: Path, target: Any, notes: list[str]) -> Rows:
     """Return the first sheet that names the target."""
     book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False)
     sheets = {name: dict(enumerate(s.to_numpy().tolist(), 1)) for name, s in book.items() if len(s)}
-    if not sheets:
-        raise ValueError(f"{path.name} is empty. Check that it was saved in full.")
-    name = max(sheets, key=lambda name: _header(sheets[name], target) is not None)
+    name = max(sheets, key=lambda name: _header(sheets[name], target) is not None, default="")
     if len(sheets) > 1:
         notes.append(f"Of the sheets {list(sheets)}, only {name!r} was read.")
-    return sheets[name]
+    return sheets.get(name, {})
 
 
 def read_cells(

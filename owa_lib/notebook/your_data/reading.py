@@ -9,14 +9,26 @@ from sklearn import metrics
 
 from ..._validation import check_choice
 from . import columns
-from .cells import GAPS, Dates, Labels, Numbers, Rule, each, find_column, key, place, read_rows
+from .cells import (
+    GAPS,
+    Dates,
+    Hours,
+    Labels,
+    Numbers,
+    Rule,
+    each,
+    find_column,
+    key,
+    place,
+    read_rows,
+)
 from .columns import Style, describe, examine, label_rule, show
 from .data import Data
 from .files import count_rows, read_cells
 
 MIN_ROWS, MIN_CLASS, MIN_SUBJECTS, MAX_GROUPS = 50, 8, 20, 20
 MAX_CLASSES = 10  # whole numbers in a target, beyond which it is taken for a quantity
-KINDS = {Numbers: "number", Dates: "date", Labels: "labels"}
+KINDS = {Numbers: "number", Hours: "hours", Dates: "date", Labels: "labels"}
 
 
 def _listed(value: Any) -> list:
@@ -68,9 +80,11 @@ def _choose_rules(
     return rules
 
 
-def _classes(y: pd.Series) -> pd.Series:
+def _classes(y: pd.Series, cells: pd.Series) -> pd.Series:
     """Return the classes in the type that pandas would give them."""
-    if y.dtype.kind == "f":
+    if y.dtype.kind == "f" and not Numbers().plain(cells).all():  # such as "36 months"
+        y = label_rule(cells, GAPS)(cells)
+    elif y.dtype.kind == "f":
         y = y.astype(int) if (y % 1 == 0).all() else y.map(show)
     elif set(keys := each(y, key)) == {"true", "false"}:
         y = keys == "true"
@@ -84,15 +98,18 @@ def _classes(y: pd.Series) -> pd.Series:
     return y
 
 
-def _read_target(y: pd.Series, task: str, notes: list[str]) -> tuple[pd.Series, bool]:
+def _read_target(
+    cells: pd.Series, rule: Rule, task: str, notes: list[str]
+) -> tuple[pd.Series, bool]:
     """Return the target on the rows that have one, and whether it holds classes."""
+    y = rule(cells)
     if y.dtype.kind == "M" or y.nunique() < 2 or (task == "regression" and y.dtype.kind != "f"):
         raise ValueError(f"{y.name!r} cannot be the target of this task. It holds {describe(y)}.")
     if y.dtype.kind != "f":
-        return _classes(y), True
+        return _classes(y, cells), True
     few = y.nunique() <= (MAX_CLASSES if (y % 1 == 0).all() else 2)
     if task == "classification" or (task == "auto" and few):
-        return _classes(y), True
+        return _classes(y, cells), True
     if y.iloc[-1] and np.isclose(y.iloc[-1], y.iloc[:-1].sum(), rtol=1e-4):
         notes.append(f"Left out {count_rows(y.index[-1:])}: its target is the sum of the others.")
         return y.iloc[:-1], False
@@ -131,13 +148,19 @@ def _scoring(metric: Any, y: pd.Series, classify: bool, positive: Any) -> tuple[
     return scoring, words
 
 
+def _group_names(column: pd.Series) -> pd.Series:
+    """Put the column's name before values, such as 1 or "yes", that say nothing without it."""
+    bare = column.dropna().str.fullmatch(r"(?i).|[\d.-]+|yes|no|true|false").any()
+    return (f"{column.name} = " * int(bare) + column).fillna(f"{column.name} missing")
+
+
 def _read_groups(values: pd.DataFrame) -> pd.Series:
     for name, column in values.items():
         if column.isna().all():
             raise ValueError(
                 f"The group column {name!r} is empty. Fill it, or take it out of groups."
             )
-    named = [f"{name} = " + column.fillna("(missing)") for name, column in values.items()]
+    named = [_group_names(column) for _, column in values.items()]
     g = named[0].str.cat(named[1:], sep=", ") if len(named) > 1 else named[0]
     if g.nunique() > MAX_GROUPS:
         raise ValueError(
@@ -279,7 +302,7 @@ def read(
     rules = _choose_rules(examined, marks, labels + ids, style, points, notes)
     rules |= {name: label_rule(table[name], GAPS | marks[name]) for name in groups + who}
     table = _with_target(table, target, getattr(rules[target], "gaps", no_target), notes)
-    y, classify = _read_target(rules[target](table[target]), task, notes)
+    y, classify = _read_target(table[target], rules[target], task, notes)
     table = table.loc[y.index]
     values = read_rows(table, rules).assign(**{target: y})
 

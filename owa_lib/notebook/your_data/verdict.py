@@ -57,7 +57,9 @@ def overall(train: Data, data: Data, report: pd.DataFrame) -> list[str]:
 
 def _audited(line: pd.Series) -> str:
     """Name a line of an audit."""
-    if line["kind"] != "rarity":
+    if line["kind"] == "group":
+        return f"the group “{line['slice']}”"
+    if line["kind"] == "class":
         return line["slice"]
     if line["slice"].startswith(("rarest", "commonest")):
         return f"the {line['slice']}"
@@ -129,7 +131,7 @@ def _cost(whole: pd.Series, metric: str, score: str) -> str:
 
 
 def _cell(line: pd.Series) -> str:
-    return f"positives with {line['positives']} against negatives with {line['negatives']}"
+    return f"the positives of “{line['positives']}” against the negatives of “{line['negatives']}”"
 
 
 def no_ranker(data: Data) -> str | None:

@@ -72,7 +72,7 @@ def assert_clean(data):
     assert X["plan"].fillna("").tolist() == table["plan"].fillna("").tolist()
     np.testing.assert_array_equal(X[["hours", "spend"]], table[["hours", "spend"]])
     assert data.y.tolist() == table["renewed"].tolist()
-    assert data.g.str.lower().tolist() == ("age = " + table["age"]).tolist()
+    assert data.g.tolist() == table["age"].tolist()
 
 
 HEADER, BODY = csv().split("\n", 1)
@@ -191,13 +191,39 @@ def test_one_error_names_every_odd_column_and_its_remedies_work(read):
     assert X["b"][2] == "300 g" and "b" not in read(table, drop=["a", "b"]).X
 
 
-@pytest.mark.parametrize("cells", [["1,5", "2,5"], ["$5", "$10"], ["0", "1", "2", "3+"]])
-def test_even_a_few_numbers_never_pass_as_labels(read, cells):
-    assert read(cycled(x=cells)).X["x"].dtype == float
+@pytest.mark.parametrize(
+    "cells, numbers",
+    [
+        (["1,5", "2,5"], [1.5, 2.5]),
+        (["$5", "$10"], [5, 10]),
+        (["0", "1", "2+"], [0, 1, 2]),
+        (["5 sq ft", "'6 sq ft"], [5, 6]),
+        (["9:30", "10:15:00"], [9.5, 10.25]),
+    ],
+)
+def test_even_a_few_numbers_never_pass_as_labels(read, cells, numbers):
+    assert read(cycled(x=cells)).X["x"][: len(cells)].tolist() == numbers
+
+
+def test_a_frame_s_own_types_are_respected():
+    table = cycled(code=[1, 2, 3], flag=[True, False], share=[1.234, 2.5]).assign(bag=[[1]] * N)
+    X = your_data.read(table.astype({"code": "category"}), "renewed", decimal=",").X
+    assert X.loc[0, ["code", "flag", "share"]].tolist() == ["1", "True", 1.234]
+
+
+def test_a_group_is_named_so_that_it_can_stand_alone(read):
+    g = read(cycled(sex=[1, 2], town=["Oslo", ""]), groups=["sex", "town"]).g
+    assert g[:2].tolist() == ["sex = 1, Oslo", "sex = 2, town missing"]
 
 
 @pytest.mark.parametrize(
-    "cells", [["1st", "2nd", "3rd"], ["A11", "A12"], ["18-24", "25-64", "65+"]]
+    "cells",
+    [
+        ["1st", "2nd", "3rd"],
+        ["A11", "A12"],
+        ["1 poor", "2 fair", "3 good"],
+        ["18-24", "25-64", "65+"],
+    ],
 )
 def test_labels_with_digits_stay_labels(read, cells):
     assert read(cycled(x=cells)).X["x"][: len(cells)].tolist() == cells
@@ -256,7 +282,15 @@ def test_a_wrong_setting_is_named(read, setting, message):
 
 
 @pytest.mark.parametrize(
-    "classes", [[0, 1], [False, True], ["+", "-"], ["<=50K", ">50K"], ["None", "mild", "bad"]]
+    "classes",
+    [
+        [0, 1],
+        [False, True],
+        ["+", "-"],
+        ["36 months", "60 months"],
+        ["<=50K", ">50K"],
+        ["None", "mild", "bad"],
+    ],
 )
 def test_classes_come_back_as_given(read, classes):
     y = read(csv(cycled(renewed=classes)) + ",,,,,,\n").y

@@ -34,8 +34,8 @@ def failures(*lines, n=1000, metric="accuracy"):
 def test_only_an_interval_below_the_overall_score_is_a_failure():
     said = failures(line("a", "group", 0.7), line("b", "group", 0.89), line("c", "group", 0.1, n=9))
     assert said == (
-        "For a (1,000 rows), accuracy is 0.700, against 0.900 on all rows. "
-        "There are too few rows to judge c."
+        "For the group “a” (1,000 rows), accuracy is 0.700, against 0.900 on all rows. "
+        "There are too few rows to judge the group “c”."
     )
 
 
@@ -68,8 +68,8 @@ def test_the_weights_are_judged_by_their_intervals(gain, n, cost, words):
 @pytest.mark.parametrize(
     "improved, changes, n, words",
     [
-        (True, [0.1, -0.05], 100, "0.600: positives with a.*That helped.*to 0.700.*had a cost"),
-        (True, [0.1, -0.35], 100, "only moved the problem.*now has 0.550: positives with b"),
+        (True, [0.1, -0.05], 100, "0.600: the positives of “a”.*That helped.*to 0.700.*had a cost"),
+        (True, [0.1, -0.35], 100, "only moved the problem.*now has 0.550: the positives of “b”"),
         (True, [0.01, 0], 100, "do not confirm"),
         (True, [-0.1, 0], 100, "did harm"),
         (
