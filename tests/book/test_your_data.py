@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
-from owa_lib import PiecewiseLinear
+from owa_lib import PiecewiseLinear, datasets
 
 CHAPTER = Path(__file__).parents[2] / "book" / "practice" / "your-data.md"
 CELLS = [cell for cell in jupytext.read(CHAPTER).cells if cell.cell_type == "code"]
@@ -29,7 +29,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr("owa_lib.notebook.setup", lambda: None)  # it changes global settings
     monkeypatch.setattr(plt, "show", lambda: plt.gcf().canvas.draw())  # fails on a bad formula
 
-    def run(table, **settings):
+    def run(table, edits=(), **settings):
         table.to_csv("table.csv", index=False, sep=";", decimal=",")
         scope, pages = {"shapes": [PiecewiseLinear(5, 0.1)]}, []
         monkeypatch.setattr(
@@ -38,6 +38,8 @@ def run(tmp_path, monkeypatch):
         for cell in CELLS:
             source = cell.source.replace("Trees(", "Trees(max_iter=20, ")
             source = source.replace("max_drop=budget", "max_drop=budget, shapes=shapes, cv=2")
+            for old, new in edits:
+                source = source.replace(old, new)
             if "parameters" in (tags := cell.metadata.get("tags", [])):
                 for name, value in ({"table": "table.csv"} | settings).items():
                     source = re.sub(rf"(?m)^{name} = .*", f"{name} = {value!r}", source)
@@ -131,3 +133,13 @@ def test_a_customer_s_rows_stay_together_and_count_once(run):
     assert set(scope["train"].y.index // 4).isdisjoint(scope["test"].y.index // 4)
     widths = [np.ptp(found["before"]["interval"][0]) for found in (once, scope)]
     assert widths[1] == pytest.approx(widths[0], rel=0.3)  # four times the rows would halve it
+
+
+def test_weights_that_help_are_said_to_and_are_what_is_saved(run):
+    X, y, minority = datasets.make_rare_clusters(3000, random_state=0)
+    table = pd.DataFrame(X, columns=["a", "b"])
+    edits = [("TreeColumns(), trees", "TreeColumns(), LogisticRegression()"), ("0.03 *", "0.1 *")]
+    scope = run(table.assign(renewed=y), edits, groups=[])
+    assert re.search("(?s)That helped: on the rarest 10%.*The weighted model is", scope["said"])
+    saved, plain = (scope[m].score(table[minority], y[minority]) for m in ("loaded", "plain"))
+    assert saved > plain + 0.1

@@ -30,11 +30,18 @@ from .cells import (
 )
 
 MAX_UNITS = 6  # in a column, beyond which its cells are text, such as addresses
+SERIAL_DATES = 32_874, 51_136  # 1990 to 2040, in the days that spreadsheets count
 FEW = 20  # distinct values, up to which a column is never taken for an ID
 ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$|^Unnamed: 0$")
 NINES = [float("9" * k + tail) for k in range(2, 11) for tail in ("", ".9", ".99")]
 CODES = [-1, -9, *NINES, *(-nines for nines in NINES)]  # which often stand for "not known"
-PANDAS_GAPS = ("none", "na")  # labels here, which pandas.read_csv turns into NaN
+PANDAS_GAPS = (
+    "none",
+    "na",
+    "n/a",
+    "null",
+    "nan",
+)  # possible labels, which pandas.read_csv turns into NaN
 
 
 @dataclass
@@ -240,6 +247,8 @@ def remarks(cells: pd.Series, values: pd.Series, rule: Rule) -> list[str]:
             )
     if isinstance(rule, Numbers):
         said += [f"in {rule.unit}"] * bool(rule.unit)
+        if values.dropna().between(*SERIAL_DATES).all():
+            said.append("if these are a spreadsheet's dates, they serve as they are")
         if text.str.match(r"0\d").any():
             said.append("has leading zeros: if these are codes, list it under labels")
         if len(open_ended := text[text.str.contains(r"\d\+")]):
