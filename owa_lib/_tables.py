@@ -85,7 +85,9 @@ def as_category(column: pd.Series, levels: pd.Index) -> pd.Categorical:
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Return an ordered column as floats, with dates in seconds and NaN for a gap."""
     if pd.api.types.infer_dtype(column) in DATES:
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        # Nanoseconds would not reach a date such as 9999-12-31.
+        moments = pd.to_datetime(column, utc=True).astype("datetime64[us, UTC]")
+        column = moments - pd.Timestamp("1970", tz="UTC").as_unit("us")
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind == "c":

@@ -1,5 +1,7 @@
 """Raw tables as numbers, against encodings written out by hand."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -59,3 +61,9 @@ def test_tables_with_other_columns_are_refused():
         encode(TABLE, TABLE[["kind", "age", "fee"]])
     with pytest.raises(ValueError, match="has 2 columns"):
         encode(TABLE, np.zeros((3, 2)))
+
+
+def test_a_date_that_stands_for_never_is_a_number_too():
+    ends = pd.DataFrame({"end": [date(1970, 1, 2), date(9999, 12, 31)]})
+    days = (date(9999, 12, 31) - date(1970, 1, 1)).days
+    assert encode(ends).reference[:, 0].tolist() == [86_400, 86_400 * days]
