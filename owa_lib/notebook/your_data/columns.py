@@ -245,7 +245,7 @@ def remarks(cells: pd.Series, values: pd.Series, rule: Rule) -> list[str]:
             said.append(
                 f"merged spellings, as {text[merged].iloc[0]!r} with {values[merged].iloc[0]!r}"
             )
-    if isinstance(rule, Numbers):
+    if isinstance(rule, Numbers) and values.dtype.kind == "f":
         said += [f"in {rule.unit}"] * bool(rule.unit)
         if values.dropna().between(*SERIAL_DATES).all():
             said.append("if these are a spreadsheet's dates, they serve as they are")
