@@ -25,7 +25,7 @@ from .._validation import (
 from .linear import LinearModel
 from .mixes import caps_for, worst_mix
 from .squares import Squares
-from .trust import Evidence, Trial, caps_by_count, earn_trust, is_auto
+from .trust import Evidence, Trial, caps_by_count, count_features, earn_trust, is_auto
 
 MAX_NUMBERS = 3e7  # groups × features²; the solver holds a few arrays of this size
 TRIAL_TOL = 1e-5
@@ -80,7 +80,9 @@ def _earned_caps(
     noise = np.maximum(errors * np.average(1 / errors, weights=sizes), 1)
     evidence = Evidence(number_subjects(Z, y, codes), codes)
     divisors = _divisors(codes, np.ones(len(y), dtype=bool), loss)
-    return caps_for(earn_trust(evidence, Z.shape[1], make_trial, noise), divisors / divisors.sum())
+    return caps_for(
+        earn_trust(evidence, count_features(Z), make_trial, noise), divisors / divisors.sum()
+    )
 
 
 class MinMaxRegressor(RegressorMixin, LinearModel):

@@ -10,7 +10,7 @@ from .._validation import Matrix
 from .certified import Solver
 from .mixes import caps_for, nearest_mix
 from .pairs import Pairs
-from .trust import Evidence, Trial, earn_trust
+from .trust import Evidence, Trial, count_features, earn_trust
 
 FAIRNESS = 0.5  # of every trial, so that one cross-validation serves a whole front
 ALPHA = 1e-3  # for the learners that have no penalty of their own
@@ -60,7 +60,7 @@ def ranking_trust(
 
         return trial
 
-    return earn_trust(evidence, Z.shape[1], make_trial)[owners]
+    return earn_trust(evidence, count_features(Z), make_trial)[owners]
 
 
 def log_loss_caps(Z: Matrix, positive: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -97,5 +97,5 @@ def log_loss_caps(Z: Matrix, positive: np.ndarray, codes: np.ndarray) -> np.ndar
 
         return trial
 
-    trust = earn_trust(evidence, Z.shape[1], make_trial)
+    trust = earn_trust(evidence, count_features(Z), make_trial)
     return caps_for(trust, np.bincount(codes) / len(codes))

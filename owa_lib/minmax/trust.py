@@ -14,7 +14,7 @@ import numpy as np
 
 from .._folds import deal_folds
 from .._runtime import progress
-from .._validation import check_number
+from .._validation import Matrix, check_number
 
 # Each level of trust, with the standard errors of gain that earn it, and that earn a try at the
 # next. The more harm a mistake could do, the surer we must be. Each row is both fitted and judged,
@@ -96,6 +96,11 @@ class Evidence:
         old, (fall, errors) = self._means(before)[0], self._means(before - after)
         gain = old.max(axis=1) - (old - fall).max(axis=1)
         return gain, errors[np.arange(self.n_groups), old.argmax(axis=1)]
+
+
+def count_features(Z: Matrix) -> int:
+    """Count the columns of centred rows that are not constant, since only those can fit noise."""
+    return int(np.count_nonzero(abs(Z).sum(axis=0)))
 
 
 def earn_trust(

@@ -38,7 +38,7 @@ def embeddings(n=10_000, d=768):
     return X, X, y, groups, LogisticRegression()
 
 
-def text(n=20_000, d=30_000, words=40):
+def text(n=10_000, d=20_000, words=40):
     rng = np.random.default_rng(0)
     chance = 1 / np.arange(1, d + 1)
     columns = rng.choice(d, n * words, p=chance / chance.sum())
@@ -77,12 +77,15 @@ def calls(raw, numbers, y, groups, model):
 
 def measure():
     warnings.simplefilter("ignore")
-    for make in (census, embeddings, text):
-        for call in calls(*make(600)).values():  # so that no time goes on compiling
+    for small in (embeddings(600, 20), text(600, 200)):  # so that no time goes on compiling
+        for call in calls(*small).values():
             call()
+    for make in (census, embeddings, text):
         table = make()
         size = "{:,} × {:,}".format(*table[0].shape)
         for work, call in calls(*table).items():
+            if (make, work) == (text, "MinMaxRegressor"):  # which refuses so many columns
+                continue
             start = time.perf_counter()
             call()
             seconds = time.perf_counter() - start

@@ -238,3 +238,11 @@ def test_a_bad_min_count_is_named(model, min_count):
     X, y, g = datasets.make_gaussian_groups().sample(100, random_state=0)
     with pytest.raises(ValueError, match='min_count, unless "auto"'):
         model(min_count=min_count).fit(X, y, g)
+
+
+def test_constant_columns_do_not_make_a_large_group_small():
+    rng = np.random.default_rng(0)
+    table, groups = rng.normal(size=(3000, 2)), np.arange(3000) % 2
+    target, padded = table[:, 0] + rng.normal(size=3000), np.c_[table, np.ones((3000, 80))]
+    for model, labels in [(MinMaxRanker(), target > 0), (MinMaxRegressor(), target)]:
+        assert np.all(model.fit(padded, labels, sensitive_features=groups).caps_ == 1)
