@@ -277,6 +277,12 @@ def _form(scoring: Any, classifier: bool) -> Form | None:
     return form if form and form.classifier in (None, classifier) else None
 
 
+def is_own_metric(scoring: Any, model: Any) -> bool:
+    """Tell a metric that is computed here, and quickly, from one that scikit-learn must compute."""
+    methods_needed(scoring, model)
+    return _form(scoring, is_classifier(model)) is not None
+
+
 def methods_needed(scoring: Any, model: Any) -> list[str]:
     """Check the argument `scoring`, and list the model's methods that it may call."""
     named = isinstance(scoring, str) and scoring in get_scorer_names()

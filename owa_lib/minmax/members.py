@@ -40,7 +40,7 @@ def prepare(estimator: Any, seed: int) -> Any:
 
 
 def fit_plain(model: Any, X: Any, y: np.ndarray) -> Any:
-    """Fit the classifier. A pipeline's failure says nothing of the raw table, so it stands alone."""
+    """Fit the classifier. If a pipeline fails, the raw table is no clue to the cause."""
     with nullcontext() if isinstance(model, Pipeline) else naming_the_cause(X):
         return model.fit(X, y)
 

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._scoring import measure
+from .._scoring import is_own_metric, measure
 from .._validation import (
     check_aligned,
     check_classes,
@@ -59,8 +59,8 @@ def search_grid(*, short: bool = False) -> list[Shape]:
     return paper_grid() + narrow
 
 
-def _default_shapes(batched: bool, on_strays: bool) -> list[Shape]:
-    if batched:
+def _default_shapes(cheap: bool, on_strays: bool) -> list[Shape]:
+    if cheap:
         return search_grid() + FOR_STRAYS if on_strays else search_grid()
     return FOR_STRAYS if on_strays else search_grid(short=True)
 
@@ -97,11 +97,11 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
     estimator : classifier, regressor or Pipeline, optional
         As in `OWAClassifier`; by default logistic regression. For regression, pass a regressor.
     shapes : list of shapes, optional
-        `Identity` is always tried. By default `search_grid`: all of it for plain logistic
-        regression, where all shapes are solved at once (two classes, up to 150 features, and not
-        too many rows), and its short form otherwise. On five folds that is 46 fits, or 61 if a
-        gain must be confirmed. For strays, seven narrower shapes join the full grid, or replace
-        the short one.
+        `Identity` is always tried. By default the short `search_grid`: on five folds that is 46
+        fits, or 61 if a gain must be confirmed. Plain logistic regression gets the full grid, since
+        all shapes are solved at once (for two classes, up to 150 features, not too many rows, and
+        the common metrics). For strays, seven narrower shapes replace the short grid, or join the
+        full one.
     scoring : str or callable, optional
         A scikit-learn scorer, or its name. By default accuracy, or 1 − squared error / variance of
         y. A cut on which it has no value, as recall has none without positives, shows no gain.
@@ -245,7 +245,8 @@ class OWASearchCV(HandsOn, MetaEstimatorMixin, BaseEstimator):
         shapes = self.shapes
         if shapes is None:
             on_strays = self.ordering == "class_density" and not masked
-            shapes = _default_shapes(trials.can_batch(splits[0]), on_strays)
+            cheap = is_own_metric(self.scoring, model) and trials.can_batch(splits[0])
+            shapes = _default_shapes(cheap, on_strays)
         trials.shapes += [phi for phi in check_shapes(shapes) if phi != Identity()]
         return trials, splits
 
