@@ -275,3 +275,9 @@ def test_text_that_a_model_for_gaps_cannot_take_is_named():
     for wrapper in (OWASearchCV, OWAClassifier):
         with pytest.raises(ValueError, match=r"text.*\['town'\]"):
             wrapper(ExtraTreeClassifier()).fit(frame, y)
+
+
+def test_a_table_with_no_rows_is_named_whatever_the_model_takes():
+    for wrapper in (OWASearchCV, OWAClassifier):
+        with pytest.raises(ValueError, match="no rows"):
+            wrapper(ExtraTreeClassifier()).fit(X[:0], y[:0])
